@@ -1,0 +1,1 @@
+"""Reference models for cdcl-bench."""

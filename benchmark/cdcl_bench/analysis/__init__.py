@@ -1,0 +1,1 @@
+"""Scoring, and the statistics that derive from per-query values."""

@@ -1,0 +1,70 @@
+"""The `cdcl-bench` command. Commands import the library only when they run, so that help is instant."""
+
+from typing import Any
+
+import click
+
+from cdcl_bench.cli.demo import demo
+from cdcl_bench.cli.plot import plot
+from cdcl_bench.cli.score import score
+from cdcl_bench.cli.splits import make_split, splits
+from cdcl_bench.errors import InputError
+
+PLUGINS = "cdcl_bench.commands"
+
+
+class _Main(click.Group):
+    """Adds the commands of entry points, and turns bad input into a short message."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        self._add_plugins()
+        return list(self.commands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.commands:
+            self._add_plugins()
+        return self.commands.get(cmd_name)
+
+    def _add_plugins(self) -> None:
+        from importlib.metadata import entry_points
+
+        for plugin in entry_points(group=PLUGINS):
+            self.add_command(plugin.load(), plugin.name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            raise click.ClickException(
+                f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            ) from None
+        except MemoryError:
+            raise click.ClickException("There is not enough memory for this input.") from None
+
+
+def _log_to_standard_error() -> None:
+    import logging
+
+    class Echo(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            click.echo(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), err=True)
+
+    for package in ("cdcl_bench", "cdcl_baselines"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [Echo()], False
+        logger.setLevel(logging.INFO)
+
+
+@click.group(
+    cls=_Main,
+    commands=[demo, make_split, splits, score, plot],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
+)
+@click.version_option(package_name="cdcl-bench")
+def main() -> None:
+    """Does a video retrieval model know what happens, or only where moments usually lie?"""
+    _log_to_standard_error()

@@ -1,0 +1,82 @@
+"""`make-split` and `splits`."""
+
+from typing import Any
+
+import click
+
+from cdcl_bench.cli import options
+
+
+@click.command()
+@click.argument("name", default="tvr-ood")
+@options.annotations
+@click.option("--criterion", type=click.Choice(["density"]), help="What makes a video rare.  [default: density]")
+@click.option("--seed", type=int, help="Deals the other videos into train, val and test_iid.  [default: 0]")
+@options.splits_dir
+def make_split(name: str, **settings: Any) -> None:
+    """Build an out-of-distribution split.
+
+    A built-in NAME, such as the default tvr-ood, downloads its annotations unless you pass them.
+    Any other NAME splits the files that you pass.
+    """
+    from cdcl_bench.presentation.splits import count_table
+    from cdcl_bench.splits import build
+
+    click.echo(count_table(build.make_split(name, **settings)).terminal())
+
+
+@click.group()
+def splits() -> None:
+    """List, show, verify and compare splits."""
+
+
+@splits.command("list")
+@options.splits_dir
+def list_(splits_dir: str) -> None:
+    """List stored versions and built-in recipes."""
+    from cdcl_bench.presentation.splits import list_table
+
+    click.echo(list_table(splits_dir).terminal())
+
+
+@splits.command()
+@click.argument("name", default="tvr-ood")
+@options.annotations
+@options.splits_dir
+def show(name: str, annotations: tuple[str, ...], splits_dir: str) -> None:
+    """Show what the split NAME[@vN] shifts."""
+    from cdcl_bench.datasets.reading import read_annotations
+    from cdcl_bench.presentation.splits import card_table
+    from cdcl_bench.splits.store import load_split
+
+    split = load_split(name, splits_dir)
+    click.echo(card_table(split, read_annotations(annotations) if annotations else None).terminal())
+    if not (split.built or annotations):
+        click.echo(f"Lengths, positions and types need the labels. Run: {split.rebuild_command}", err=True)
+
+
+@splits.command()
+@click.argument("name", required=False)
+@options.annotations
+@options.splits_dir
+def verify(name: str | None, annotations: tuple[str, ...], splits_dir: str) -> None:
+    """Check NAME[@vN], or every split, and rebuild it from its labels."""
+    from cdcl_bench.splits.inspection import verify_split
+    from cdcl_bench.splits.store import load_split, stored_splits
+
+    for split in [load_split(name, splits_dir)] if name else stored_splits(splits_dir):
+        click.echo("\n  ok: ".join([str(split), *verify_split(split, annotations)]))
+        if not (split.built or annotations):
+            click.echo("  not checked: the labels and frequency scores, as it has no label files")
+
+
+@splits.command()
+@click.argument("old")
+@click.argument("new")
+@options.splits_dir
+def diff(old: str, new: str, splits_dir: str) -> None:
+    """Count the videos that change subset between two splits."""
+    from cdcl_bench.presentation.splits import diff_table
+    from cdcl_bench.splits.store import load_split
+
+    click.echo(diff_table(load_split(old, splits_dir), load_split(new, splits_dir)).terminal())

@@ -1,0 +1,1 @@
+"""Annotation files become one table of queries; one module per layout."""

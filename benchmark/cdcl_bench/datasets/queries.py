@@ -1,0 +1,162 @@
+"""The table of queries that every annotation layout becomes."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
+
+import msgspec
+import numpy as np
+
+from cdcl_bench.arrays import Floats, Ints, offsets_of, owners
+from cdcl_bench.errors import InputError, some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Span = tuple[float, float]
+RawId = int | float | str
+
+
+class Query(msgspec.Struct, gc=False):
+    """One sentence and its labels. Times are in seconds; an empty field is one that the file does not give."""
+
+    id: str
+    text: str = ""
+    video: str = ""
+    duration: float = 0.0
+    windows: tuple[Span, ...] = ()
+    type: str = ""
+    record: bytes = b""  # the JSON that it came from, so that subset files keep the user's other keys
+
+
+def as_id(value: RawId) -> str:
+    """Ids are compared as text, so that 7, 7.0 and "7" name one query."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def as_json_id(name: str) -> int | str:
+    """An id as TVR's tools expect it: a number where it is one."""
+    return int(name) if name.isdecimal() and len(name) < 19 and str(int(name)) == name else name
+
+
+class Queries:
+    """Queries in file order, with the name of their scoring protocol. Columns are built on first use."""
+
+    def __init__(self, rows: Iterable[Query], protocol: str, source: str) -> None:
+        self.rows = list(rows)
+        self.protocol = protocol
+        self.source = source
+        self.ids = [query.id for query in self.rows]
+        if len(set(self.ids)) < len(self.ids):
+            repeated = [name for name, count in Counter(self.ids).items() if count > 1]
+            raise InputError(f"{source}: query ids must be unique, but these repeat: {some(repeated)}.")
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __iter__(self) -> Iterator[Query]:
+        return iter(self.rows)
+
+    def __repr__(self) -> str:
+        return f"<{len(self):,} queries on {len(self.videos):,} videos from {self.source}>"
+
+    @cached_property
+    def row_of(self) -> dict[str, int]:
+        return {name: row for row, name in enumerate(self.ids)}
+
+    @cached_property
+    def videos(self) -> list[str]:
+        """Video ids, in order of first appearance."""
+        return list(dict.fromkeys(query.video for query in self.rows))
+
+    @cached_property
+    def video(self) -> Ints:
+        """Each query's index into `videos`."""
+        index = {name: i for i, name in enumerate(self.videos)}
+        return np.array([index[query.video] for query in self.rows], np.int32)
+
+    @cached_property
+    def duration(self) -> Floats:
+        return np.array([query.duration for query in self.rows], float)
+
+    @cached_property
+    def video_durations(self) -> dict[str, float]:
+        longest = np.zeros(len(self.videos))
+        np.maximum.at(longest, self.video, self.duration)
+        return dict(zip(self.videos, longest.tolist(), strict=True))
+
+    @cached_property
+    def windows(self) -> Floats:
+        """(start, end) of every true window, as released; `window_offsets` cuts them into queries."""
+        spans = chain.from_iterable(query.windows for query in self.rows)
+        return np.fromiter(chain.from_iterable(spans), float).reshape(-1, 2)
+
+    @cached_property
+    def window_offsets(self) -> Ints:
+        return offsets_of([len(query.windows) for query in self.rows])
+
+    @cached_property
+    def moments(self) -> tuple[Floats, Ints]:
+        """Windows clipped to their video and divided by its duration, with the query of each.
+
+        Windows that are left with no length are not among them.
+        """
+        query = owners(self.window_offsets)
+        points = np.clip(self.windows / self.duration[query, None], 0, 1)
+        usable = points[:, 1] > points[:, 0]
+        return points[usable], query[usable]
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the content, whatever the order and the spelling of the files."""
+        ordered = self.sorted()
+        words = [self.protocol, *(f"{q.id}\0{q.video}\0{q.type}\0{q.text}" for q in ordered)]
+        digest = hashlib.sha256("\0".join(words).encode())
+        for column in (ordered.duration, ordered.window_offsets, ordered.windows):
+            digest.update((column + 0.0).astype("<f8").tobytes())  # adding zero turns -0.0 into 0.0
+        return digest.hexdigest()
+
+    def sorted(self) -> "Queries":
+        """In order of id; whole numbers come in numeric order."""
+        rows = sorted(self.rows, key=lambda query: (len(query.id), query.id))
+        return self if [query.id for query in rows] == self.ids else Queries(rows, self.protocol, self.source)
+
+    def on_videos(self, videos: Iterable[str]) -> "Queries":
+        wanted = set(videos)
+        return Queries([query for query in self.rows if query.video in wanted], self.protocol, self.source)
+
+    def require(self, purpose: str, *, times: bool, durations: bool = False) -> None:
+        """Refuse queries that lack the labels which `purpose` needs."""
+        lacking = {
+            "video": [query.id for query in self.rows if not query.video],
+            "times": [query.id for query in self.rows if not query.windows] if times else [],
+            "positive duration": [query.id for query in self.rows if query.duration <= 0] if durations else [],
+        }
+        for field, ids in lacking.items():
+            if len(ids) == len(self):
+                raise InputError(f"{self.source}: has no labels to {purpose}: its queries give no {field}.")
+            if ids:
+                raise InputError(f"{self.source}: cannot {purpose}, as these queries give no {field}: {some(ids)}.")
+
+    def table(self) -> "pd.DataFrame":
+        """One row for each true window, or for the query if it has none."""
+        import pandas as pd
+
+        rows = [
+            (q.id, q.video, *span, q.duration, q.type, q.text) for q in self for span in q.windows or [(np.nan, np.nan)]
+        ]
+        return pd.DataFrame(rows, columns=["query_id", "video_id", "start", "end", "duration", "type", "query"])
+
+
+def joined(parts: list[Queries]) -> Queries:
+    """Pool the queries of several files of one dataset."""
+    if len(parts) == 1:
+        return parts[0]
+    source = " + ".join(part.source for part in parts)
+    protocols = sorted({part.protocol for part in parts})
+    if len(protocols) > 1:
+        raise InputError(f"{source}: cannot be pooled, as they are scored by different rules ({some(protocols)}).")
+    return Queries(chain.from_iterable(parts), protocols[0], source)

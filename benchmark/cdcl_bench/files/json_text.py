@@ -1,0 +1,64 @@
+"""Typed JSON and JSON Lines, with errors that name the line."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from cdcl_bench.errors import InputError
+from cdcl_bench.files.content import Content
+
+T = TypeVar("T")
+FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+# Python writes these words, which JSON lacks. Each pattern begins with a literal, which keeps the search fast.
+_NOT_FINITE = [re.compile(word + rb"(?=\s*[,\]}])") for word in (b"NaN", b"-Infinity", b"Infinity")]
+
+
+def decode(content: Content, kind: type[T]) -> T:
+    """The whole file as one value of type `kind`."""
+    try:
+        return loads(content.data, msgspec.json.Decoder(kind, strict=False))
+    except FAULTS as error:
+        if byte := re.search(r" \(byte (\d+)\)", str(error)):
+            raise content.error_at(int(byte[1]), cause_of(error)) from None
+        raise InputError(f"{content.name}: {cause_of(error)}") from None
+
+
+def decode_records(content: Content, kind: type[T]) -> list[tuple[str, bytes, T]]:
+    """The place, text and value of each record in JSON Lines or in one JSON list."""
+    if content.head.startswith(b"["):
+        unit, texts = "item", [msgspec.json.format(raw, indent=0) for raw in decode(content, list[msgspec.Raw])]
+    else:
+        unit, texts = "line", content.data[:].splitlines()
+    decoder = msgspec.json.Decoder(kind, strict=False)
+    records = []
+    for number, line in enumerate(texts, 1):
+        if text := line.strip():
+            try:
+                records.append((f"{content.name}, {unit} {number}", text, loads(text, decoder)))
+            except FAULTS as error:
+                raise InputError(f"{content.name}, {unit} {number}: {cause_of(error)}") from None
+    return records
+
+
+def loads(data: Any, decoder: "msgspec.json.Decoder[T]") -> T:
+    """Decode, reading NaN and Infinity as null."""
+    try:
+        return decoder.decode(data)
+    except msgspec.DecodeError as error:
+        if "invalid" not in str(error):
+            raise
+    for pattern in _NOT_FINITE:
+        data = pattern.sub(b"null", data)
+    return decoder.decode(data)
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, RecursionError):
+        return "is nested deeper than the limit of about 1,000 levels."
+    if isinstance(error, UnicodeDecodeError):
+        return "is not UTF-8 text. Save the file as UTF-8."
+    if "truncated" in str(error):
+        return "the JSON ends too early; the file is probably cut off."
+    cause = re.sub(r" \(byte \d+\)", "", str(error)).replace("got `null`", "got null, NaN or Infinity")
+    return f"{cause[0].lower()}{cause[1:]}.".replace("jSON", "JSON")

@@ -1,0 +1,1 @@
+"""Queries and predictions become one value per query."""

@@ -1,0 +1,41 @@
+"""Temporal IoU of guesses with the true windows of their queries."""
+
+import numpy as np
+
+from cdcl_bench.arrays import Floats, Ints
+from cdcl_bench.datasets.queries import Queries
+
+
+def iou(start: Floats, end: Floats, true_start: Floats, true_end: Floats) -> Floats:
+    """The overlap over the stretch that covers both spans, and 0 where they do not overlap."""
+    overlap = np.minimum(end, true_end) - np.maximum(start, true_start)
+    cover = np.maximum(end, true_end) - np.minimum(start, true_start)
+    with np.errstate(all="ignore"):
+        ratio: Floats = np.fmax(np.maximum(overlap, 0) / cover, 0)  # fmax turns 0/0 into 0
+    return ratio
+
+
+def deciding_iou(queries: Queries, query: Ints, start: Floats, end: Floats) -> tuple[Floats, Ints]:
+    """The IoU that decides whether each guess is a hit, and the row in `queries.windows` that it overlaps most.
+
+    Of several true windows the best decides. Under TVR's protocol they are annotators, two of whom must agree,
+    so the second best decides.
+    """
+    precision = np.float32 if queries.protocol == "tvr" else np.float64
+    with np.errstate(over="ignore"):
+        true_start, true_end = queries.windows.T.astype(precision, order="C")
+        start, end = start.astype(precision, copy=False), end.astype(precision, copy=False)
+    first = queries.window_offsets[query]
+    best = iou(start, end, true_start[first], true_end[first])
+    if len(queries.windows) == len(queries):
+        return best, first
+    count = np.diff(queries.window_offsets)[query]
+    second, window, rows = np.zeros_like(best), first.copy(), np.arange(len(query))
+    for slot in range(1, count.max(initial=0)):
+        rows = rows[count[rows] > slot]
+        other = first[rows] + slot
+        value = iou(start[rows], end[rows], true_start[other], true_end[other])
+        window[rows] = np.where(value > best[rows], other, window[rows])
+        second[rows] = np.maximum(second[rows], np.minimum(value, best[rows]))
+        best[rows] = np.maximum(value, best[rows])
+    return np.where(count > 1, second, best) if queries.protocol == "tvr" else best, window

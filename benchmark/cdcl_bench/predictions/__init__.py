@@ -1,0 +1,1 @@
+"""Prediction files become ranked tables; one module per layout."""

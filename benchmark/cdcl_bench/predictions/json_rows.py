@@ -1,0 +1,93 @@
+"""Turn many JSON lists of numeric rows into columns without making a Python object per number."""
+
+import re
+from collections.abc import Sequence
+from operator import attrgetter
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from cdcl_bench.arrays import Floats, Ints
+from cdcl_bench.errors import InputError
+from cdcl_bench.files.json_text import FAULTS, cause_of
+from cdcl_bench.predictions.arrow_numbers import numbers
+
+_BRACKETS_TO_CSV = bytes.maketrans(b"[]", b"\n,")
+_EMPTY = re.compile(rb"\[\s*\]")
+_FIRST_ROW = re.compile(rb"\[\s*\[([^\[\]]+)\]")
+
+
+class _Row(msgspec.Struct, array_like=True, gc=False):
+    """Further items are skipped. The fourth is a score only where it is a number."""
+
+    a: float | None
+    b: float | None = None
+    c: float | None = None
+    d: object = None
+
+
+_ROWS = msgspec.json.Decoder(list[_Row | float])
+
+
+def parse_lists(lists: Sequence[msgspec.Raw], names: Sequence[str], width: int) -> tuple[Ints, list[Floats]]:
+    """The length of each list, and the first `width` columns of all rows. What a row lacks is NaN.
+
+    Each list must be valid JSON. A bare number is a row of one.
+    """
+    filled = [not _EMPTY.match(raw) for raw in lists]
+    parsed = _as_csv([raw for raw, keep in zip(lists, filled, strict=True) if keep], width) if any(filled) else None
+    if parsed is None:
+        return _one_by_one(lists, names, width)
+    counts = np.zeros(len(lists), np.int64)
+    counts[filled] = parsed[0]
+    return counts, parsed[1]
+
+
+def _as_csv(lists: Sequence[msgspec.Raw], width: int) -> tuple[Ints, list[Floats]] | None:
+    """The fast way, for rows that are all numbers and equally wide; None for anything else.
+
+    With a 1 after each list, `[[4, 5], [6, 7]]1` translates to the lines `4,5,,` and `6,7,,1`:
+    the row, an empty column, and a mark on each list's last row.
+    """
+    first = _FIRST_ROW.match(lists[0])
+    text = b"1".join([*lists, b""]).translate(_BRACKETS_TO_CSV, b" \t\r\n")
+    if not first or b'"' in text or b"{" in text:
+        return None
+    present = first[1].count(b",") + 1
+    wanted = [str(i) for i in range(min(width, present))]
+    types = dict.fromkeys(wanted, pa.float64()) | {"gap": pa.null(), "last": pa.int8()}
+    names = [*map(str, range(present)), "gap", "last"]
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(text),
+            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+            csv.ParseOptions(quote_char=False),
+            csv.ConvertOptions(column_types=types, null_values=["", "null"], include_columns=list(types)),
+        )
+    except pa.ArrowInvalid:
+        return None
+    ends = np.flatnonzero(numbers(table["last"], 0)) + 1
+    if len(ends) != len(lists):
+        return None
+    columns = [numbers(table[name], np.nan) for name in wanted]
+    return np.diff(ends, prepend=0), columns + [np.full(len(table), np.nan)] * (width - len(wanted))
+
+
+def _one_by_one(lists: Sequence[msgspec.Raw], names: Sequence[str], width: int) -> tuple[Ints, list[Floats]]:
+    counts = []
+    rows: list[_Row] = []
+    for name, raw in zip(names, lists, strict=True):
+        try:
+            decoded = _ROWS.decode(raw)
+        except FAULTS as error:
+            raise InputError(
+                f"query {name}: predictions must be a list of rows of numbers: {cause_of(error)}"
+            ) from None
+        counts.append(len(decoded))
+        rows += [_Row(row) if isinstance(row, float) else row for row in decoded]
+    columns: list[Floats] = [np.array(list(map(attrgetter(field), rows)), float) for field in "abc"[:width]]
+    if width > 3:
+        columns.append(np.array([row.d if isinstance(row.d, float | int) else None for row in rows], float))
+    return np.array(counts, np.int64), columns

@@ -1,0 +1,44 @@
+"""The table of `columns`, stored as Parquet."""
+
+from typing import IO
+
+import pyarrow as pa
+
+from cdcl_bench.errors import InputError, check_format
+from cdcl_bench.files.content import Content
+from cdcl_bench.predictions.columns import COLUMNS, ID_COLUMNS, from_table, to_table
+from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions
+
+MAX_ROWS = 500_000_000
+VERSION_KEY = b"cdcl_bench.format_version"
+
+
+def recognises(content: Content) -> bool:
+    return content.data[:4] == b"PAR1"
+
+
+def read(content: Content, depth: int | None, scores: bool) -> Predictions:
+    from pyarrow import parquet
+
+    try:
+        metadata = parquet.read_metadata(pa.BufferReader(content.data))
+        version = (metadata.metadata or {}).get(VERSION_KEY, b"1")
+        check_format(content.name, int(version) if version.isdigit() else version, FORMAT_VERSION)
+        if metadata.num_rows > MAX_ROWS:
+            raise InputError(f"{content.name}: has more rows than the limit of {MAX_ROWS:,}.")
+        names = {name: name.strip().lower() for name in metadata.schema.to_arrow_schema().names}
+        skipped = "score" if "rank" in names.values() and not scores else None
+        wanted = [name for name, plain in names.items() if plain in COLUMNS and plain != skipped]
+        ids = [name for name in wanted if names[name] in ID_COLUMNS]
+        file = parquet.ParquetFile(pa.BufferReader(content.data), metadata=metadata, read_dictionary=ids)
+        table = file.read(wanted if len(ids) == len(ID_COLUMNS) else None)
+    except (pa.ArrowException, OSError, KeyError) as error:
+        raise InputError(f"{content.name}: is cut off or damaged Parquet ({str(error).splitlines()[0]})") from None
+    return from_table(table, content.name).first(depth)
+
+
+def write(predictions: Predictions, file: IO[bytes]) -> None:
+    from pyarrow import parquet
+
+    table = to_table(predictions).replace_schema_metadata({VERSION_KEY: str(FORMAT_VERSION)})
+    parquet.write_table(table.combine_chunks(), file, compression="zstd", row_group_size=1 << 26)

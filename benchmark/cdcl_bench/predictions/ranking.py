@@ -1,0 +1,102 @@
+"""The ranked table that every prediction layout becomes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cdcl_bench.arrays import Bools, Floats, Ints, offsets_of, ranges
+from cdcl_bench.errors import InputError, some
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+TASKS = ("VCMR", "VMR", "VR")
+DEPTH = 100  # guesses that count for each query
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """One task's guesses, best first; `offsets` cuts them into queries. VR has no times."""
+
+    query_ids: list[str]
+    offsets: Ints
+    video: Ints  # index into `Predictions.videos`
+    start: Floats | None = None
+    end: Floats | None = None
+    score: Floats | None = None
+
+    @property
+    def times(self) -> tuple[Floats, Floats]:
+        """Start and end, which are zero where there are none."""
+        zeros = np.broadcast_to(0.0, len(self.video))
+        return zeros if self.start is None else self.start, zeros if self.end is None else self.end
+
+    def take(self, rows: Ints | Bools, counts: Ints) -> "Ranking":
+        """Keep these rows, of which each query has `counts`."""
+        start, end, score = (None if column is None else column[rows] for column in (self.start, self.end, self.score))
+        return Ranking(self.query_ids, offsets_of(counts), self.video[rows], start, end, score)
+
+    def first(self, depth: int | None) -> "Ranking":
+        counts = np.diff(self.offsets)
+        if depth is None or counts.max(initial=0) <= depth:
+            return self
+        counts = np.minimum(counts, depth)
+        return self.take(ranges(self.offsets[:-1], counts), counts)
+
+    def place(self, row: int) -> str:
+        query = int(np.searchsorted(self.offsets, row, "right")) - 1
+        return f"query {self.query_ids[query]}, guess {row - self.offsets[query] + 1}"
+
+
+def concatenated(parts: Sequence[Ranking]) -> Ranking:
+    """The rankings of different queries, as one."""
+    columns = [[getattr(part, name) for part in parts] for name in ("start", "end", "score")]
+    return Ranking(
+        [name for part in parts for name in part.query_ids],
+        offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
+        np.concatenate([part.video for part in parts]),
+        *(None if any(piece is None for piece in column) else np.concatenate(column) for column in columns),
+    )
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A submission: a ranking for each of its tasks."""
+
+    videos: list[str]
+    tasks: dict[str, Ranking]
+    source: str = "predictions"
+
+    def __post_init__(self) -> None:
+        if not any(ranking.query_ids for ranking in self.tasks.values()):
+            raise InputError(f"{self.source}: holds no predictions for any task (VCMR, SVMR or VR).")
+        for task, ranking in self.tasks.items():
+            if len(set(ranking.query_ids)) < len(ranking.query_ids):
+                repeated = [name for name, count in Counter(ranking.query_ids).items() if count > 1]
+                raise InputError(f"{self.source}, {task}: repeats query {some(repeated)}. List each query once.")
+            for column in (ranking.start, ranking.end):
+                if column is not None and not np.isfinite(column).all():
+                    place = ranking.place(int(np.argmin(np.isfinite(column))))
+                    raise InputError(f"{self.source}, {task}, {place}: a time is missing, NaN or infinite.")
+
+    def __repr__(self) -> str:
+        return f"<{', '.join(self.tasks)} for {len(self.query_ids):,} queries from {self.source}>"
+
+    @property
+    def query_ids(self) -> list[str]:
+        return next(iter(self.tasks.values())).query_ids
+
+    def first(self, depth: int | None) -> "Predictions":
+        tasks = {task: ranking.first(depth) for task, ranking in self.tasks.items()}
+        return self if all(tasks[task] is self.tasks[task] for task in tasks) else replace(self, tasks=tasks)
+
+    def table(self) -> "pd.DataFrame":
+        """One row a guess, in the Parquet layout."""
+        from cdcl_bench.predictions.columns import to_table
+
+        frame: pd.DataFrame = to_table(self).to_pandas()
+        return frame

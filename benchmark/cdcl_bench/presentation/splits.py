@@ -1,0 +1,63 @@
+"""Splits as tables."""
+
+from collections import defaultdict
+
+from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.errors import some
+from cdcl_bench.files.content import PathLike
+from cdcl_bench.presentation.tables import Table
+from cdcl_bench.splits.card import card
+from cdcl_bench.splits.inspection import LIST_COLUMNS, moved_videos, split_rows
+from cdcl_bench.splits.split import Split
+
+
+def _title(split: Split) -> str:
+    manifest = split.manifest
+    faults = "".join(f"; {kind.replace('_', ' ')}: {count:,}" for kind, count in manifest.faults.items())
+    return (
+        f"{split}: criterion {manifest.parameters.criterion}, seed {manifest.parameters.seed}, "
+        f"digest {manifest.assignment_digest[:12]}{faults}"
+    )
+
+
+def _cell(value: object, decimals: int = 1) -> str:
+    if isinstance(value, float):
+        return f"{value:.{decimals}f}"
+    return "-" if value is None else f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def count_table(split: Split) -> Table:
+    rows = [[name, _cell(counts.videos), _cell(counts.queries)] for name, counts in split.manifest.subsets.items()]
+    return Table(_title(split), ["subset", "videos", "queries"], rows)
+
+
+def card_table(split: Split, labels: Queries | None = None) -> Table:
+    figures = card(split, labels)
+    rows = [
+        [name, *(_cell(column.get(name), 2 if name.startswith("KS") else 1) for column in figures.values())]
+        for name in dict.fromkeys(name for column in figures.values() for name in column)
+    ]
+    return Table(_title(split), ["", *figures], rows)
+
+
+def list_table(splits_dir: PathLike) -> Table:
+    rows = [list(map(_cell, row)) for row in split_rows(splits_dir)]
+    return Table(f"Splits in {splits_dir}, and built in", LIST_COLUMNS, rows, labels=4)
+
+
+def diff_table(old: Split, new: Split) -> Table:
+    moves = defaultdict(list)
+    for name, source, target in moved_videos(old, new):
+        moves[source, target].append(name)
+    a, b = old.manifest, new.manifest
+    changes = [
+        f"{sum(map(len, moves.values())):,} videos change subset",
+        f"the annotations {'are the same' if a.annotations_digest == b.annotations_digest else 'differ'}",
+        *(
+            f"{key} {getattr(a.parameters, key)} becomes {getattr(b.parameters, key)}"
+            for key in a.parameters.__struct_fields__
+            if getattr(a.parameters, key) != getattr(b.parameters, key)
+        ),
+    ]
+    rows = [[*move, some(names, 1), _cell(len(names))] for move, names in sorted(moves.items())]
+    return Table(f"{old} to {new}: {'; '.join(changes)}", ["from", "to", "ids", "videos"], rows, labels=3)

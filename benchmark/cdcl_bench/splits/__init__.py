@@ -1,0 +1,1 @@
+"""Frequency scores, the assignment of videos to subsets, and the versioned store."""
