@@ -1,5 +1,7 @@
 """Out-of-distribution splits and exact scoring for video retrieval. Names are imported on first use."""
 
+from cdcl_bench.lazy import exports
+
 TYPE_CHECKING = False  # importing `typing` for this would slow every command
 if TYPE_CHECKING:
     from cdcl_bench.analysis.blind import blind_predictions as blind_predictions
@@ -39,16 +41,4 @@ _MODULES = {
     "splits.split": ["Split"],
     "splits.store": ["load_split"],
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names}
-
-
-def __getattr__(name: str) -> object:
-    from importlib import import_module
-
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return sorted(_HOMES)
+__getattr__, __dir__ = exports(__name__, _MODULES)

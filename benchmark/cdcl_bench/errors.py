@@ -1,6 +1,7 @@
 """The error that bad input raises."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 
 class InputError(ValueError):
@@ -12,6 +13,10 @@ def some(names: Iterable[object], limit: int = 5) -> str:
     items = list(names)
     shown = ", ".join(str(name)[:80] for name in items[:limit])
     return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def repeats(names: Sequence[str]) -> list[str]:
+    return [] if len(set(names)) == len(names) else [name for name, count in Counter(names).items() if count > 1]
 
 
 def check_format(place: object, version: object, newest: int) -> None:

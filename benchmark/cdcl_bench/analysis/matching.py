@@ -6,7 +6,7 @@ from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.metrics.guesses import mismatch
-from cdcl_bench.splits.split import PARTS, Split, parts_of
+from cdcl_bench.splits.split import Split, parts_of
 from cdcl_bench.splits.store import stored_splits, versions
 
 
@@ -14,6 +14,7 @@ class Target(NamedTuple):
     queries: Queries
     split: Split | None = None
     subset: str | None = None
+    labels: Queries | None = None  # of the whole split, where the user gave them
 
 
 def find_target(
@@ -23,8 +24,12 @@ def find_target(
     subset: str | None,
     labels: Queries | None,
     splits_dir: PathLike,
+    by_video: bool = False,
 ) -> Target:
-    """The labels to score against. Of the versions of a named split, the newest that fits is taken."""
+    """The labels to score against. Of the versions of a named split, the newest that fits is taken.
+
+    With `by_video`, the ids are those of videos.
+    """
     if labels is not None and split is None:
         if subset:
             raise InputError("--subset needs a split. Pass --split too, or score against the annotations alone.")
@@ -41,12 +46,15 @@ def find_target(
     if subset:
         parts_of(subset)
     usable = [each for each in splits if each.built or labels is not None] or splits
-    candidates = [(each, name) for each in usable for name in ([subset] if subset else PARTS)]
+    candidates = [(each, name) for each in usable for name in ([subset] if subset else each.subsets)]
     given = set(ids)
     fitting = []
     for each, name in reversed(candidates):
-        if each.size(name) == len(given) and (queries := each.queries(name, labels)).row_of.keys() == given:
-            fitting.append(Target(queries, each, name))
+        if set(each.videos(name)) == given if by_video else each.size(name) == len(given):
+            queries = each.queries(name, labels)
+            if not by_video and queries.row_of.keys() != given:
+                continue
+            fitting.append(Target(queries, each, name, labels))
             if split is not None:
                 break
     if len(fitting) == 1:
@@ -64,4 +72,4 @@ def _nearest(ids: list[str], candidates: list[tuple[Split, str]], labels: Querie
     given = set(ids)
     subsets = [split.queries(name, labels) for split, name in candidates]
     subsets.sort(key=lambda queries: -len(given & queries.row_of.keys()) / len(given | queries.row_of.keys()))
-    return "".join(f"\n  {mismatch(ids, queries)}" for queries in subsets[:3])
+    return "".join(f"\n  {mismatch(ids, queries.row_of, 'queries', queries.source)}" for queries in subsets[:3])

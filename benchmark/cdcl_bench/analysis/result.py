@@ -1,20 +1,25 @@
 """A scored submission: its per-query values, and the figures that derive from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcl_bench.arrays import Bools, Floats
+from cdcl_bench.analysis.gaps import Gap, gaps
+from cdcl_bench.analysis.intervals import ByMetric, estimates, summary
+from cdcl_bench.analysis.reference import best_blind
+from cdcl_bench.analysis.resampling import Estimate
+from cdcl_bench.arrays import Bools
 from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.metrics.ranks import V2T_RULE
 from cdcl_bench.metrics.recall import Columns
 from cdcl_bench.splits.split import PARTS, Split
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Figures = dict[str, dict[str, float]]  # task, then metric
+Figures = ByMetric[float]
 TVR_TYPES = ("v", "t", "vt")
 
 
@@ -27,9 +32,9 @@ class Gallery:
     standard: bool
 
 
-def summary(metric: str, values: Floats) -> float:
-    """A metric's figure from its per-query values."""
-    return 100 * float(values.mean())
+def _plain(value: Any) -> Any:
+    value = value._asdict() if hasattr(value, "_asdict") else value
+    return {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else value
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,11 +42,15 @@ class Result:
     """`values` maps task, then metric, to one value for each of the `queries`; NaN where it does not apply."""
 
     queries: Queries
-    values: dict[str, Columns]
     split: Split | None
     subset: str | None
+    labels: Queries | None
+    values: dict[str, Columns]
     gallery: Gallery
     warnings: list[str]
+    ties: dict[str, int] = field(default_factory=dict)
+    seed: int = 0
+    clipped: bool = False
 
     def __repr__(self) -> str:
         return f"<{', '.join(self.values)} on {self.queries.source}>"
@@ -65,14 +74,46 @@ class Result:
     @cached_property
     def subsets(self) -> dict[str, Bools]:
         """The queries of each subset, where several were scored together."""
-        if self.split is None or len(PARTS[self.subset or ""]) == 1:
+        if self.split is None:
             return {}
-        subset = np.array([self.split.placement[name].subset for name in self.queries.videos])
-        return {name: (subset == name)[self.queries.video] for name in PARTS[self.subset or ""]}
+        column = np.array([query.subset for query in self.queries])
+        found = {name: column == name for name in PARTS[self.subset or ""] if self.split.size(name)}
+        return found if len(found) > 1 else {}
+
+    @cached_property
+    def intervals(self) -> dict[str, ByMetric[Estimate]]:
+        """Figures with 95% intervals, for "all" queries and for each subset."""
+        members = {"all": np.ones(len(self.queries), bool)} | self.subsets
+        return {
+            name: estimates(self.values, self.queries.video_rank, rows, self.seed) for name, rows in members.items()
+        }
+
+    @cached_property
+    def gaps(self) -> ByMetric[Gap]:
+        """Test-IID minus test-OOD, for a `test` submission. Corpus tasks have none unless they shared its gallery."""
+        values = {task: columns for task, columns in self.values.items() if task == "VMR" or self.gallery.standard}
+        if not (values and self.split and self.split.has_gap(self.subset)):
+            return {}
+        return gaps(values, self.queries, self.subsets["test_iid"], self.seed)
+
+    @cached_property
+    def blind(self) -> "tuple[str, Result] | None":
+        """The name and result of the blind baseline that is best on val, where the split has training labels."""
+        if self.split is None or not {"VMR", "VCMR"} & self.values.keys():
+            return None
+        deepest = [metric for columns in self.values.values() for metric in columns if metric.startswith("R100@")]
+        found = best_blind(self.split, self.queries, sorted({float(name[5:]) for name in deepest}), self.labels)
+        return found and (found.name, replace(self, values={"VMR": found.values}, warnings=[]))
+
+    @property
+    def protocol(self) -> str:
+        return "expected rank under ties" if self.ties else self.queries.protocol + ", labels clipped" * self.clipped
 
     @cached_property
     def types(self) -> dict[str, Bools]:
         """The queries of each type."""
+        if self.ties:
+            return {}
         kinds = [query.type for query in self.queries]
         present, column = set(kinds) - {""}, np.array(kinds)
         return {name: column == name for name in [*TVR_TYPES, *sorted(present)] if name in present}
@@ -91,9 +132,14 @@ class Result:
             "gallery_videos": self.gallery.videos,
             "standard_gallery": self.gallery.standard,
             "queries": len(self.queries),
-            "protocol": self.queries.protocol,
+            "protocol": self.protocol,
             "metrics": self.metrics,
+            "intervals": {name: _plain(found) for name, found in self.intervals.items()},
+            "gaps": _plain(self.gaps),
+            "blind": self.blind
+            and {"name": self.blind[0], "metrics": self.blind[1].groups(), "gaps": _plain(self.blind[1].gaps)},
             **groups,
+            **({"tied_queries": self.ties, "v2t_rule": V2T_RULE} if self.ties else {}),
             "warnings": self.warnings,
         }
 
@@ -117,7 +163,7 @@ class Result:
         labels = {
             "query_id": self.queries.ids,
             "video_id": [query.video for query in self.queries],
-            "subset": [self.split.placement[query.video].subset if self.split else "" for query in self.queries],
+            "subset": [query.subset if self.split else "" for query in self.queries],
             "type": [query.type for query in self.queries],
         }
         values = {f"{task} {name}": column for task, columns in self.values.items() for name, column in columns.items()}

@@ -1,17 +1,16 @@
 """The table of queries that every annotation layout becomes."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 import numpy as np
 
 from cdcl_bench.arrays import Floats, Ints, offsets_of, owners
-from cdcl_bench.errors import InputError, some
+from cdcl_bench.errors import InputError, repeats, some
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,6 +29,15 @@ class Query(msgspec.Struct, gc=False):
     windows: tuple[Span, ...] = ()
     type: str = ""
     record: bytes = b""  # the JSON that it came from, so that subset files keep the user's other keys
+    subset: str = ""
+
+
+class Rows(NamedTuple):
+    """What one file holds. Its queries may still lack ids and durations."""
+
+    queries: list[Query]
+    protocol: str
+    source: str
 
 
 def as_id(value: RawId) -> str:
@@ -50,8 +58,7 @@ class Queries:
         self.protocol = protocol
         self.source = source
         self.ids = [query.id for query in self.rows]
-        if len(set(self.ids)) < len(self.ids):
-            repeated = [name for name, count in Counter(self.ids).items() if count > 1]
+        if repeated := repeats(self.ids):
             raise InputError(f"{source}: query ids must be unique, but these repeat: {some(repeated)}.")
 
     def __len__(self) -> int:
@@ -73,10 +80,18 @@ class Queries:
         return list(dict.fromkeys(query.video for query in self.rows))
 
     @cached_property
+    def video_of(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.videos)}
+
+    @cached_property
     def video(self) -> Ints:
         """Each query's index into `videos`."""
-        index = {name: i for i, name in enumerate(self.videos)}
-        return np.array([index[query.video] for query in self.rows], np.int32)
+        return np.array([self.video_of[query.video] for query in self.rows], np.int32)
+
+    @cached_property
+    def video_rank(self) -> Ints:
+        """Each query's index among the sorted video ids, which no order of the file changes."""
+        return np.argsort(sorted(range(len(self.videos)), key=self.videos.__getitem__))[self.video]
 
     @cached_property
     def duration(self) -> Floats:
@@ -110,6 +125,14 @@ class Queries:
         return points[usable], query[usable]
 
     @cached_property
+    def main_moments(self) -> Floats:
+        """Each query's longest window, clipped to its video and divided by its duration."""
+        query = owners(self.window_offsets)
+        start, end = np.clip(self.windows / self.duration[query, None], 0, 1).T
+        longest = np.lexsort((start - end, query))[self.window_offsets[:-1]]
+        return np.stack([start, np.maximum(start, end)], axis=1)[longest]
+
+    @cached_property
     def digest(self) -> str:
         """SHA-256 of the content, whatever the order and the spelling of the files."""
         ordered = self.sorted()
@@ -124,6 +147,17 @@ class Queries:
         rows = sorted(self.rows, key=lambda query: (len(query.id), query.id))
         return self if [query.id for query in rows] == self.ids else Queries(rows, self.protocol, self.source)
 
+    def clipped(self) -> "Queries":
+        """With every true time moved into its video."""
+        self.require("clip", times=True, durations=True)
+        rows = [
+            msgspec.structs.replace(
+                q, windows=tuple(tuple(min(max(t, 0.0), q.duration) for t in span) for span in q.windows)
+            )
+            for q in self.rows
+        ]
+        return Queries(rows, self.protocol, self.source)
+
     def on_videos(self, videos: Iterable[str]) -> "Queries":
         wanted = set(videos)
         return Queries([query for query in self.rows if query.video in wanted], self.protocol, self.source)
@@ -136,8 +170,9 @@ class Queries:
             "positive duration": [query.id for query in self.rows if query.duration <= 0] if durations else [],
         }
         for field, ids in lacking.items():
-            if len(ids) == len(self):
-                raise InputError(f"{self.source}: has no labels to {purpose}: its queries give no {field}.")
+            if ids and len(ids) == len(self):
+                fix = " Pass the file of durations with another --annotations." if "duration" in field else ""
+                raise InputError(f"{self.source}: has no labels to {purpose}: its queries give no {field}.{fix}")
             if ids:
                 raise InputError(f"{self.source}: cannot {purpose}, as these queries give no {field}: {some(ids)}.")
 
@@ -149,14 +184,3 @@ class Queries:
             (q.id, q.video, *span, q.duration, q.type, q.text) for q in self for span in q.windows or [(np.nan, np.nan)]
         ]
         return pd.DataFrame(rows, columns=["query_id", "video_id", "start", "end", "duration", "type", "query"])
-
-
-def joined(parts: list[Queries]) -> Queries:
-    """Pool the queries of several files of one dataset."""
-    if len(parts) == 1:
-        return parts[0]
-    source = " + ".join(part.source for part in parts)
-    protocols = sorted({part.protocol for part in parts})
-    if len(protocols) > 1:
-        raise InputError(f"{source}: cannot be pooled, as they are scored by different rules ({some(protocols)}).")
-    return Queries(chain.from_iterable(parts), protocols[0], source)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from cdcl_bench.datasets.queries import Queries, Query, RawId, Span, as_id
+from cdcl_bench.datasets.queries import Query, RawId, Rows, Span, as_id
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import decode_records
 
@@ -19,9 +19,9 @@ def recognises(content: Content) -> bool:
     return b'"qid"' in content.head and b'"pred_relevant_windows"' not in content.head
 
 
-def read(content: Content) -> Queries:
+def read(content: Content) -> Rows:
     rows = [
         Query(as_id(line.qid), line.query, as_id(line.vid), line.duration, line.relevant_windows or (), record=text)
         for _, text, line in decode_records(content, _Line)
     ]
-    return Queries(rows, "qvhighlights", content.name)
+    return Rows(rows, "qvhighlights", content.name)

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from cdcl_bench.datasets.queries import Queries, Query, RawId, Span, as_id, as_json_id
+from cdcl_bench.datasets.queries import Queries, Query, RawId, Rows, Span, as_id, as_json_id
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import decode_records, loads
@@ -28,7 +28,7 @@ def recognises(content: Content) -> bool:
     return b'"desc_id"' in content.head and b'"predictions"' not in content.head
 
 
-def read(content: Content) -> Queries:
+def read(content: Content) -> Rows:
     records = decode_records(content, _Line)
     rows = [
         Query(
@@ -42,7 +42,7 @@ def read(content: Content) -> Queries:
         )
         for place, text, line in records
     ]
-    return Queries(rows, records[0][2].protocol, content.name)
+    return Rows(rows, records[0][2].protocol, content.name)
 
 
 def _windows(times: Any, place: str) -> Any:

@@ -1,10 +1,10 @@
 """The bytes of an input file, unpacked if it is gzip or zip, within the size limits."""
 
 import codecs
+import io
 import mmap
 import os
 from dataclasses import dataclass
-from io import BufferedIOBase
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -36,6 +36,19 @@ class Content:
         except UnicodeDecodeError as error:
             raise self.error_at(error.start, "is not UTF-8 text. Save the file as UTF-8.") from None
 
+    def lines(self) -> list[tuple[int, str]]:
+        """The number and text of each line that is not blank."""
+        lines = io.StringIO(self.text(), newline=None)
+        return [(number, line.rstrip("\n")) for number, line in enumerate(lines, 1) if line.strip()]
+
+    def refuse_foreign(self) -> None:
+        """Name the cause where a file fits no layout because it is a pickle, a web page or not UTF-8."""
+        if self.data[:1] == b"\x80":
+            raise InputError(f"{self.name}: is a pickle, which can run code and is never read. Save it as JSON.")
+        if self.head.startswith(b"<"):
+            raise InputError(f"{self.name}: is a web page or XML, perhaps from a failed download.")
+        self.text()
+
     def error_at(self, offset: int, cause: str) -> InputError:
         before = self.data[:offset]
         line, column = before.count(b"\n") + 1, offset - before.rfind(b"\n")
@@ -63,17 +76,25 @@ def read_content(path: PathLike) -> Content:
     return content
 
 
+def unpacked_limit(packed: int) -> int:
+    return min(MAX_BYTES, max(ALWAYS_UNPACKED, MAX_RATIO * packed))
+
+
+def _too_large(name: str, limit: int) -> InputError:
+    return InputError(f"{name}: unpacks to more than {limit >> 20:,} MiB, the limit for a file of its size.")
+
+
 def _mapped(file: IO[bytes]) -> Bytes:
     return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def _spooled(stream: IO[bytes] | BufferedIOBase, name: str, limit: int) -> Bytes:
+def _spooled(stream: IO[bytes] | io.BufferedIOBase, name: str, limit: int) -> Bytes:
     import tempfile
 
     with tempfile.TemporaryFile() as spool:
         while block := stream.read(1 << 20):
             if spool.tell() + len(block) > limit:
-                raise InputError(f"{name}: unpacks to more than {limit >> 20:,} MiB, the limit for a file of its size.")
+                raise _too_large(name, limit)
             spool.write(block)
         spool.flush()
         return _mapped(spool) if spool.tell() else b""
@@ -81,15 +102,20 @@ def _spooled(stream: IO[bytes] | BufferedIOBase, name: str, limit: int) -> Bytes
 
 def _unpacked(name: str, data: Bytes) -> tuple[str, Bytes]:
     import gzip
-    import io
     import zipfile
     import zlib
 
-    limit = min(MAX_BYTES, max(ALWAYS_UNPACKED, MAX_RATIO * len(data)))
+    limit = unpacked_limit(len(data))
     try:
         if data[:2] == b"\x1f\x8b":
             return name, _spooled(gzip.GzipFile(fileobj=io.BytesIO(data)), name, limit)
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if sum(item.file_size for item in archive.infolist()) > limit:
+                raise _too_large(name, limit)
+            if archive.namelist() and all(member.endswith(".npy") for member in archive.namelist()):
+                return name, data  # an .npz
+            if "[Content_Types].xml" in archive.namelist():
+                raise InputError(f"{name}: is an Office document. Save it as CSV.")
             member = _only_member(name, [item.filename for item in archive.infolist() if not item.is_dir()])
             return f"{name} ({member})", _spooled(archive.open(member), name, limit)
     except (EOFError, gzip.BadGzipFile, zipfile.BadZipFile, zlib.error, RuntimeError) as error:

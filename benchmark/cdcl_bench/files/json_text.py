@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from cdcl_bench.errors import InputError
+from cdcl_bench.errors import InputError, check_format
 from cdcl_bench.files.content import Content
 
 T = TypeVar("T")
@@ -22,6 +22,16 @@ def decode(content: Content, kind: type[T]) -> T:
         if byte := re.search(r" \(byte (\d+)\)", str(error)):
             raise content.error_at(int(byte[1]), cause_of(error)) from None
         raise InputError(f"{content.name}: {cause_of(error)}") from None
+
+
+class _Versioned(msgspec.Struct):
+    format_version: int
+
+
+def decode_versioned(content: Content, kind: type[T], newest: int) -> T:
+    """One of our own files. A newer format is refused as such, whatever else has changed in it."""
+    check_format(content.name, decode(content, _Versioned).format_version, newest)
+    return decode(content, kind)
 
 
 def decode_records(content: Content, kind: type[T]) -> list[tuple[str, bytes, T]]:

@@ -8,6 +8,7 @@ from cdcl_bench.arrays import Bools, Floats, owners, positions
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.metrics.guesses import Guesses
+from cdcl_bench.metrics.overlap import iou
 from cdcl_bench.metrics.recall import Columns
 
 LISTED = 10
@@ -16,7 +17,7 @@ LENGTH_GROUPS = {"short": (0, 10), "middle": (10, 30), "long": (30, 150)}
 
 
 def average_precision(queries: Queries, guesses: Guesses, ious: Sequence[float]) -> Columns:
-    """A length group keeps the true windows of that length, and is NaN for the queries that have none."""
+    """mAP and R1 at each threshold. A length group keeps the true windows of that length, and is NaN without any."""
     if queries.protocol != "qvhighlights":
         return {}
     start, end = _by_falling_score(queries, guesses)
@@ -25,12 +26,20 @@ def average_precision(queries: Queries, guesses: Guesses, ious: Sequence[float])
     shared = np.maximum(np.minimum(end[query], true_end) - np.maximum(start[query], true_start), 0)
     with np.errstate(all="ignore"):  # the union is summed as in the official code, so that thresholds fall alike
         overlap = np.nan_to_num(shared / ((end - start)[query] + (true_end - true_start) - shared), nan=0)
-    full = _precision(queries, overlap, np.ones(len(query), bool))
-    columns = {"mAP": full.mean(axis=1), "mAP@0.5": full[:, 0], "mAP@0.75": full[:, 5]}
-    length = np.diff(queries.windows).ravel()
-    for name, (low, high) in LENGTH_GROUPS.items():
-        if (kept := (length > low) & (length <= high)).any():
-            columns[f"mAP-{name}"] = _precision(queries, overlap, kept).mean(axis=1)
+    top = np.zeros((2, len(queries)))
+    first = guesses.rank == 0
+    top[:, guesses.query[first]] = guesses.start[first], guesses.end[first]
+    top_overlap, length = iou(*top[:, query], *queries.windows.T), np.diff(queries.windows).ravel()
+    groups = {f"-{name}": (length > low) & (length <= high) for name, (low, high) in LENGTH_GROUPS.items()}
+    columns: Columns = {}
+    for group, kept in ({"": np.ones(len(query), bool)} | groups).items():
+        if kept.any():
+            precision, best = _precision(queries, overlap, kept), np.full(len(queries), np.nan)
+            np.fmax.at(best, query[kept], top_overlap[kept])
+            columns[f"mAP{group}"] = precision.mean(axis=1)
+            for threshold, column in zip(THRESHOLDS, precision.T, strict=True):
+                columns[f"mAP{group}@{threshold:g}"] = column
+                columns[f"R1{group}@{threshold:g}"] = np.where(np.isnan(best), np.nan, best >= threshold)
     return columns
 
 

@@ -1,13 +1,13 @@
 """Join a ranking to its labels, keeping the guesses that name the true video: only those can score."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError, some
-from cdcl_bench.predictions.ranking import Predictions
+from cdcl_bench.predictions.ranking import OWN_VIDEO, Predictions
 
 
 @dataclass(frozen=True)
@@ -21,25 +21,43 @@ class Guesses:
     score: Floats | None
 
 
-def mismatch(predicted: list[str], queries: Queries) -> str:
-    """How the predicted ids differ from those of the queries; empty if they are the same."""
-    known, given = queries.row_of, set(predicted)
-    if given == known.keys():
+def mismatch(given: list[str], known: dict[str, int], what: str, labels: str) -> str:
+    """How the given ids differ from the known ones; empty if they are the same."""
+    present = set(given)
+    if present == known.keys():
         return ""
-    missing = [name for name in queries.ids if name not in given]
-    unknown = [name for name in predicted if name not in known]
+    missing, unknown = [name for name in known if name not in present], [name for name in given if name not in known]
     faults = [f"{kind}: {some(ids)}" for kind, ids in (("missing", missing), ("unknown", unknown)) if ids]
-    return f"it has {len(predicted):,} queries and {queries.source} has {len(queries):,}; {'; '.join(faults)}"
+    return f"it has {len(given):,} {what} and {labels} has {len(known):,}; {'; '.join(faults)}"
+
+
+def rows_of(given: list[str], known: dict[str, int], what: str, place: str, labels: str) -> Ints:
+    """The row of each given id. The two must hold the same ids."""
+    if given == list(known):
+        return np.arange(len(given), dtype=np.int32)
+    if fault := mismatch(given, known, what, labels):
+        raise InputError(f"{place}: the ids do not match the labels: {fault}.")
+    return np.array([known[name] for name in given], np.int32)
 
 
 def query_rows(predictions: Predictions, task: str, queries: Queries) -> Ints:
-    """The row in `queries` of each of the task's queries. The two must hold the same ids."""
     ids = predictions.tasks[task].query_ids
-    if ids == queries.ids:
-        return np.arange(len(ids), dtype=np.int32)
-    if fault := mismatch(ids, queries):
-        raise InputError(f"{predictions.source}, {task}: the query ids do not match the labels: {fault}.")
-    return np.array([queries.row_of[name] for name in ids], np.int32)
+    return rows_of(ids, queries.row_of, "queries", f"{predictions.source}, {task}", queries.source)
+
+
+def located(predictions: Predictions, queries: Queries) -> Predictions:
+    """Settle what a file left open: the videos of VMR guesses, and whether one video a query was VMR or VCMR."""
+    if list(predictions.tasks) != ["VMR"] or not (predictions.inferred or OWN_VIDEO in predictions.videos):
+        return predictions
+    ranking = predictions.tasks["VMR"]
+    true = np.repeat(queries.video[query_rows(predictions, "VMR", queries)], np.diff(ranking.offsets))
+    names = queries.videos + [name for name in predictions.videos if name not in queries.video_of and name != OWN_VIDEO]
+    place = {name: i for i, name in enumerate(names)}
+    video = np.array([place.get(name, -1) for name in predictions.videos])[ranking.video]
+    video = np.where(video < 0, true, video)
+    task = "VCMR" if predictions.inferred and (video != true).any() else "VMR"
+    kept, video = np.unique(video, return_inverse=True)
+    return Predictions([names[i] for i in kept], {task: replace(ranking, video=video)}, predictions.source)
 
 
 def in_true_video(predictions: Predictions, task: str, queries: Queries) -> Guesses:

@@ -7,46 +7,74 @@ import pyarrow as pa
 
 from cdcl_bench.arrays import Floats, Ints, offsets_of, owners, positions
 from cdcl_bench.datasets.queries import as_id
-from cdcl_bench.errors import InputError, some
+from cdcl_bench.errors import InputError, repeats, some
+from cdcl_bench.files.csv_table import LINE, column_name
 from cdcl_bench.predictions.arrow_numbers import numbers
-from cdcl_bench.predictions.ranking import TASKS, Predictions, Ranking
+from cdcl_bench.predictions.ranking import OWN_VIDEO, TASKS, TIMED, Predictions, Ranking
 
 ID_COLUMNS = ("task", "query_id", "video_id")
-COLUMNS = (*ID_COLUMNS, "start", "end", "score", "rank")
+NUMBER_COLUMNS = ("start", "end", "score", "rank")
+COLUMNS = (*ID_COLUMNS, *NUMBER_COLUMNS)
 
 
 def from_table(table: Any, source: str) -> Predictions:
     """Guesses are ordered by `rank`, or else by falling `score`, or else as they stand.
 
-    A row with no `video_id` stands for a query without guesses.
+    A row with no `video_id` stands for a query without guesses. Without that column the guesses are in each query's
+    own video. Without `task`, it is VR if there are no times, VMR if each query names one video, and otherwise VCMR.
     """
-    table = table.rename_columns([name.strip().lower() for name in table.column_names])
-    if repeated := [name for name in COLUMNS if table.column_names.count(name) > 1]:
+    table = table.rename_columns(list(map(column_name, table.column_names)))
+    names = table.column_names
+    if repeated := [name for name in repeats(names) if name in COLUMNS]:
         raise InputError(f"{source}: has the column {some(repeated)} twice.")
-    if missing := [name for name in ID_COLUMNS if name not in table.column_names]:
-        raise InputError(f"{source}: lacks the column {some(missing)}; it has {some(table.column_names, 10)}.")
-    (task, task_names), (query, ids), (video, videos) = (_codes(table, name, source) for name in ID_COLUMNS)
-    values = {name: _numeric(table, name, source) for name in COLUMNS[3:] if name in table.column_names}
-    task_names = [name.upper().replace("SVMR", "VMR") for name in task_names]
-    if unknown := set(task_names) - set(TASKS):
-        raise InputError(f"{source}: `task` must be one of {', '.join(TASKS)}, not {some(sorted(unknown))}.")
-    if len(set(task_names)) < len(task_names):
-        raise InputError(f"{source}: `task` spells one task in two ways. Keep one.")
+    if "query_id" not in names or not {"video_id", "start"} & set(names) or ("start" in names) != ("end" in names):
+        raise InputError(
+            f"{source}: needs the columns query_id, and video_id or start and end; it has {some(names, 10)}."
+        )
+    if not len(table):
+        raise InputError(f"{source}: has no rows.")
+    query, ids = _codes(table, "query_id", source)
+    video, videos = _codes(table, "video_id", source) if "video_id" in names else (np.zeros_like(query), [OWN_VIDEO])
+    values = {name: _numeric(table, name, source) for name in NUMBER_COLUMNS if name in names}
     tasks = {}
-    for name in TASKS:
-        rows: Any = np.flatnonzero(task == task_names.index(name)) if name in task_names else []
-        if len(rows):
-            if name != "VR" and not {"start", "end"} <= values.keys():
-                raise InputError(f"{source}: {name} needs the columns start and end.")
-            if rows[-1] - rows[0] + 1 == len(rows):
-                rows = slice(rows[0], rows[-1] + 1)  # a view, not a copy
-            own = {key: column[rows] for key, column in values.items() if name != "VR" or key not in ("start", "end")}
-            tasks[name] = _ranking(query[rows], ids, video[rows], own, f"{source}, {name}")
-    return Predictions(videos, tasks, source)
+    for task, rows in _task_rows(table, source).items():
+        if task in TIMED and "start" not in values:
+            raise InputError(f"{source}: {task} needs the columns start and end.")
+        own = {key: column[rows] for key, column in values.items() if task in TIMED or key in ("score", "rank")}
+        asker, askers, listed, key = (
+            (video, videos, query, "video_id") if task == "V2T" else (query, ids, video, "query_id")
+        )
+        if (blank := asker[rows] < 0).any():
+            row = int(np.arange(len(table))[rows][blank.argmax()])
+            raise InputError(
+                f"{source}, {f'line {table[LINE][row]}' if LINE in names else f'row {row + 1}'}: has no {key}."
+            )
+        tasks[task] = _ranking(asker[rows], askers, listed[rows], own, f"{source}, {task}")
+    if "task" not in names and "VCMR" in tasks and _one_video_each(tasks["VCMR"]):
+        tasks = {"VMR": tasks["VCMR"]}
+    return Predictions(videos, tasks, source, ids if "V2T" in tasks else [], inferred="task" not in names)
+
+
+def _task_rows(table: Any, source: str) -> dict[str, Any]:
+    if "task" not in table.column_names:
+        return {"VCMR" if "start" in table.column_names else "VR": slice(None)}
+    codes, names = _codes(table, "task", source)
+    names = [name.upper().replace("SVMR", "VMR") for name in names]
+    if unknown := set(names) - set(TASKS) | ({"an empty cell"} if codes.min() < 0 else set()):
+        raise InputError(f"{source}: `task` must be one of {', '.join(TASKS)}, not {some(sorted(unknown))}.")
+    if repeats(names):
+        raise InputError(f"{source}: `task` spells one task in two ways. Keep one.")
+    found = {task: rows for task in TASKS if task in names and len(rows := np.flatnonzero(codes == names.index(task)))}
+    # A slice gives views, not copies.
+    return {task: slice(r[0], r[-1] + 1) if r[-1] - r[0] + 1 == len(r) else r for task, r in found.items()}
+
+
+def _one_video_each(ranking: Ranking) -> bool:
+    return bool(np.isin(np.flatnonzero(np.diff(ranking.video)) + 1, ranking.offsets).all())
 
 
 def _codes(table: Any, name: str, source: str) -> tuple[Ints, list[str]]:
-    """Each row's index into the column's distinct ids, or -1 where a row names no video."""
+    """Each row's index into the column's distinct ids, or -1 where it is empty."""
     column = table[name]
     try:
         if not pa.types.is_dictionary(column.type):
@@ -59,8 +87,6 @@ def _codes(table: Any, name: str, source: str) -> tuple[Ints, list[str]]:
     distinct = {value: i for i, value in enumerate(dict.fromkeys(filter(None, names)))}
     if len(distinct) < len(names):
         codes = np.array([*(distinct.get(value, -1) for value in names), -1], np.int32)[codes]
-    if name != "video_id" and codes.min(initial=0) < 0:
-        raise InputError(f"{source}, row {codes.argmin() + 1}: has no {name}.")
     return codes, list(distinct)
 
 
@@ -109,14 +135,15 @@ def to_table(predictions: Predictions) -> Any:
         query = owners(offsets)
         real = counts[query] > 0
         rows = pa.array(np.cumsum(real) - 1, mask=~real)
+        asker = pa.DictionaryArray.from_arrays(query, pa.array(ranking.query_ids, pa.string()))
+        candidates = pa.array(predictions.candidates(task), pa.string())
+        listed = pa.DictionaryArray.from_arrays(pa.array(ranking.video, pa.int32()).take(rows), candidates)
         columns = {
             "task": pa.DictionaryArray.from_arrays(np.zeros(len(query), np.int32), [task]),
-            "query_id": pa.DictionaryArray.from_arrays(query, pa.array(ranking.query_ids, pa.string())),
-            "video_id": pa.DictionaryArray.from_arrays(
-                pa.array(ranking.video, pa.int32()).take(rows), pa.array(predictions.videos, pa.string())
-            ),
+            "query_id": listed if task == "V2T" else asker,
+            "video_id": asker if task == "V2T" else listed,
         }
-        for name, column in zip(("start", "end", "score"), (*ranking.times, ranking.score), strict=True):
+        for name, column in zip(("start", "end", "score"), (ranking.start, ranking.end, ranking.score), strict=True):
             columns[name] = pa.nulls(len(query), "f8") if column is None else pa.array(column.astype(float)).take(rows)
         parts.append(pa.table(columns | {"rank": (positions(offsets) + 1).astype(np.int32)}))
     return pa.concat_tables(parts).unify_dictionaries()

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from cdcl_bench.errors import InputError, check_format
 from cdcl_bench.files.content import Content
+from cdcl_bench.files.csv_table import column_name
 from cdcl_bench.predictions.columns import COLUMNS, ID_COLUMNS, from_table, to_table
 from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions
 
@@ -26,15 +27,16 @@ def read(content: Content, depth: int | None, scores: bool) -> Predictions:
         check_format(content.name, int(version) if version.isdigit() else version, FORMAT_VERSION)
         if metadata.num_rows > MAX_ROWS:
             raise InputError(f"{content.name}: has more rows than the limit of {MAX_ROWS:,}.")
-        names = {name: name.strip().lower() for name in metadata.schema.to_arrow_schema().names}
+        names = {name: column_name(name) for name in metadata.schema.to_arrow_schema().names}
         skipped = "score" if "rank" in names.values() and not scores else None
         wanted = [name for name, plain in names.items() if plain in COLUMNS and plain != skipped]
         ids = [name for name in wanted if names[name] in ID_COLUMNS]
         file = parquet.ParquetFile(pa.BufferReader(content.data), metadata=metadata, read_dictionary=ids)
-        table = file.read(wanted if len(ids) == len(ID_COLUMNS) else None)
+        table = file.read(wanted if "query_id" in names.values() else None)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise InputError(f"{content.name}: is cut off or damaged Parquet ({str(error).splitlines()[0]})") from None
-    return from_table(table, content.name).first(depth)
+    predictions = from_table(table, content.name)
+    return read(content, depth, True) if predictions.text_video and not scores else predictions.first(depth)
 
 
 def write(predictions: Predictions, file: IO[bytes]) -> None:

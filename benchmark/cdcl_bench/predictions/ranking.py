@@ -1,30 +1,34 @@
 """The ranked table that every prediction layout becomes."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cdcl_bench.arrays import Bools, Floats, Ints, offsets_of, ranges
-from cdcl_bench.errors import InputError, some
+from cdcl_bench.errors import InputError, repeats, some
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
-TASKS = ("VCMR", "VMR", "VR")
+TIMED, TEXT_VIDEO = ("VCMR", "VMR"), ("T2V", "V2T")
+TASKS = (*TIMED, "VR", *TEXT_VIDEO)
+OWN_VIDEO = "(the query's own video)"  # stands in where a VMR file names none
 DEPTH = 100  # guesses that count for each query
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """One task's guesses, best first; `offsets` cuts them into queries. VR has no times."""
+    """One task's guesses, best first; `offsets` cuts them into queries.
+
+    Only VCMR and VMR have times. In V2T the queries are videos, and the guesses texts.
+    """
 
     query_ids: list[str]
     offsets: Ints
-    video: Ints  # index into `Predictions.videos`
+    video: Ints  # index into `Predictions.candidates`
     start: Floats | None = None
     end: Floats | None = None
     score: Floats | None = None
@@ -70,13 +74,16 @@ class Predictions:
     videos: list[str]
     tasks: dict[str, Ranking]
     source: str = "predictions"
+    texts: list[str] = field(default_factory=list)
+    inferred: bool = False  # the file did not name its task
 
     def __post_init__(self) -> None:
         if not any(ranking.query_ids for ranking in self.tasks.values()):
-            raise InputError(f"{self.source}: holds no predictions for any task (VCMR, SVMR or VR).")
+            raise InputError(f"{self.source}: holds no predictions for any task ({', '.join(TASKS)}).")
+        if self.text_video and not set(self.tasks) <= set(TEXT_VIDEO):
+            raise InputError(f"{self.source}: mixes text-video and moment tasks. Give each kind its own file.")
         for task, ranking in self.tasks.items():
-            if len(set(ranking.query_ids)) < len(ranking.query_ids):
-                repeated = [name for name, count in Counter(ranking.query_ids).items() if count > 1]
+            if repeated := repeats(ranking.query_ids):
                 raise InputError(f"{self.source}, {task}: repeats query {some(repeated)}. List each query once.")
             for column in (ranking.start, ranking.end):
                 if column is not None and not np.isfinite(column).all():
@@ -90,7 +97,24 @@ class Predictions:
     def query_ids(self) -> list[str]:
         return next(iter(self.tasks.values())).query_ids
 
+    @property
+    def text_video(self) -> bool:
+        return any(task in TEXT_VIDEO for task in self.tasks)
+
+    def candidates(self, task: str) -> list[str]:
+        return self.texts if task == "V2T" else self.videos
+
+    def require_videos(self) -> None:
+        if OWN_VIDEO in self.videos:
+            raise InputError(f"{self.source}: does not name its videos. Pass the labels with --annotations.")
+
+    def without_scores(self) -> "Predictions":
+        return replace(self, tasks={task: replace(ranking, score=None) for task, ranking in self.tasks.items()})
+
     def first(self, depth: int | None) -> "Predictions":
+        """Text-video lists stay whole, since the mean rank reads all of them."""
+        if self.text_video:
+            return self
         tasks = {task: ranking.first(depth) for task, ranking in self.tasks.items()}
         return self if all(tasks[task] is self.tasks[task] for task in tasks) else replace(self, tasks=tasks)
 

@@ -16,7 +16,7 @@ def _title(split: Split) -> str:
     faults = "".join(f"; {kind.replace('_', ' ')}: {count:,}" for kind, count in manifest.faults.items())
     return (
         f"{split}: criterion {manifest.parameters.criterion}, seed {manifest.parameters.seed}, "
-        f"digest {manifest.assignment_digest[:12]}{faults}"
+        f"digest {split.digest[:12]}{faults}"
     )
 
 

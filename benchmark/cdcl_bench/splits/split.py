@@ -1,7 +1,9 @@
 """One stored version of a split: its manifest, its videos and its subset files."""
 
 import csv
+import hashlib
 import io
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,31 +11,34 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from cdcl_bench.datasets.queries import Queries, joined
+from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.datasets.reading import read_annotations
-from cdcl_bench.errors import InputError, check_format
+from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import read_content
 from cdcl_bench.files.csv_text import unguarded
-from cdcl_bench.files.json_text import decode
+from cdcl_bench.files.json_text import decode_versioned
 from cdcl_bench.splits.assignment import SUBSETS, Placed, assignment_digest
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
+IMPORTED = "imported"
 VIDEO_COLUMNS = ["video_id", "subset", "frequency_score"]
 # What can be scored, and the disjoint subsets that each is made of.
 PARTS = {name: (name,) for name in SUBSETS} | {"test": ("test_iid", "test_ood"), "all": SUBSETS}
 
 
-class SourceFile(msgspec.Struct):
+class SourceFile(msgspec.Struct, omit_defaults=True):
     name: str
     sha256: str
+    role: str = "annotations"
 
 
-class Parameters(msgspec.Struct):
+class Parameters(msgspec.Struct, omit_defaults=True):
     criterion: str
     seed: int
+    hold_out: float = 0.0
 
 
 class Counts(msgspec.Struct):
@@ -57,10 +62,6 @@ class Manifest(msgspec.Struct):
     faults: dict[str, int]
 
 
-class _Versioned(msgspec.Struct):
-    format_version: int
-
-
 @dataclass(frozen=True)
 class Split:
     folder: Path
@@ -69,8 +70,7 @@ class Split:
     @classmethod
     def open(cls, folder: Path) -> "Split":
         content = read_content(folder / "manifest.json")
-        check_format(content.name, decode(content, _Versioned).format_version, FORMAT_VERSION)
-        manifest = decode(content, Manifest)
+        manifest = decode_versioned(content, Manifest, FORMAT_VERSION)
         if set(manifest.subsets) != set(SUBSETS):
             raise InputError(f"{content.name}: `subsets` must list {', '.join(SUBSETS)}.")
         return cls(folder, manifest)
@@ -80,6 +80,11 @@ class Split:
 
     def __repr__(self) -> str:
         return f"<split {self} in {self.folder}>"
+
+    @property
+    def digest(self) -> str:
+        """Of the labels and of the subset that each is in."""
+        return hashlib.sha256("".join(self.manifest.subsets[name].digest for name in SUBSETS).encode()).hexdigest()
 
     @property
     def built(self) -> bool:
@@ -100,7 +105,19 @@ class Split:
 
     def videos(self, subset: str = "all") -> list[str]:
         parts = parts_of(subset)
-        return [name for name, placed in self.placement.items() if placed.subset in parts]
+        return [
+            name for name, placed in self.placement.items() if any(part in parts for part in placed.subset.split("+"))
+        ]
+
+    @property
+    def subsets(self) -> list[str]:
+        """Those that hold queries. An imported split with one test set offers it as `test`."""
+        hidden = () if self.has_gap("test") else PARTS["test"]
+        filled = [name for name in PARTS if self.size(name) and name not in hidden]
+        return filled[:-1] if len(filled) == 2 else filled  # the one subset is all
+
+    def has_gap(self, subset: str | None) -> bool:
+        return subset == "test" and all(map(self.size, PARTS["test"]))
 
     def size(self, subset: str) -> int:
         """The number of queries."""
@@ -110,21 +127,28 @@ class Split:
         """A subset's queries in order of id, from its files or else from `labels`, checked against the manifest."""
         if labels is None and not self.built:
             raise InputError(f"{self} has no label files yet. Write them with: {self.rebuild_command}")
-        parts = []
-        for name in parts_of(subset):
+        rows = []
+        for name in filter(self.size, parts_of(subset)):
             if labels is None:
                 part = read_annotations(self.folder / f"{name}.jsonl")
                 fix = f"Restore it with: {self.rebuild_command}"
             else:
-                part = labels.on_videos(self.videos(name))
+                part = Queries(map(copy, labels.on_videos(self.videos(name))), labels.protocol, labels.source)
                 fix = "Pass the annotations that it was built from."
             if part.digest != self.manifest.subsets[name].digest:
                 raise InputError(f"{part.source}: does not hold the labels of {name} in {self}. {fix}")
-            parts.append(part)
-        return Queries(joined(parts).sorted(), self.manifest.protocol, f"{subset} of {self}")
+            for query in part:
+                query.subset = name
+            rows += part.rows
+        return Queries(rows, self.manifest.protocol, f"{subset} of {self}").sorted()
 
     @property
     def rebuild_command(self) -> str:
+        if self.manifest.parameters.criterion == IMPORTED:
+            options = "".join(f" --{source.role} {source.name}" for source in self.manifest.sources)
+            held = self.manifest.parameters.hold_out
+            dealing = f" --hold-out {held} --seed {self.manifest.parameters.seed}" if held else ""
+            return f"cdcl-bench import-split {self.manifest.name}{options}{dealing}"
         files = "".join(f" --annotations {source.name}" for source in self.manifest.sources)
         parameters = self.manifest.parameters
         return f"cdcl-bench make-split {self.manifest.name}{files} --criterion {parameters.criterion}" + (

@@ -1,0 +1,32 @@
+"""The commands that this package adds to `cdcl-bench`. They import torch only when they run."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+EXTRA = ("av", "h5py", "PIL", "safetensors", "torch", "transformers")
+device = click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
+
+
+@contextmanager
+def needing_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in EXTRA:
+            raise
+        raise click.ClickException(
+            f"This command needs {error.name}. Install the extra `baselines`: pip install 'cdcl-bench[baselines]', "
+            "or pip install '.[baselines]' in a checkout."
+        ) from None
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def apply(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return apply

@@ -1,0 +1,1 @@
+"""Feature stores, and the extraction of features from text and video files."""

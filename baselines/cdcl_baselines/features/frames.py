@@ -1,0 +1,147 @@
+"""Frames from video files, by their time stamps, decoding no more than they need."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcl_bench.arrays import Ints
+from cdcl_bench.errors import InputError
+
+SUFFIXES = (".mp4", ".webm", ".mkv", ".mov", ".avi", ".m4v", ".mpg", ".mpeg", ".wmv", ".flv", ".3gp", ".ogv", ".mts")
+MAX_HOURS = 24
+Pixels = NDArray[np.uint8]
+
+
+class Shape(NamedTuple):
+    """The shorter side is resized to `short`, and the centre square of side `crop` is kept."""
+
+    short: int = 224
+    crop: int = 224
+
+    def resized(self, width: float, height: float) -> tuple[int, int]:
+        shorter = min(width, height)
+        return max(self.crop, int(self.short * width / shorter)), max(self.crop, int(self.short * height / shorter))
+
+    def cropped(self, image: Pixels) -> Pixels:
+        top, left = ((side - self.crop) // 2 for side in image.shape[:2])
+        return image[top : top + self.crop, left : left + self.crop]
+
+
+def evenly(count: int, most: int | None) -> Ints:
+    """CLIP4Clip's choice of at most `most` of `count` items, from the first to the last."""
+    return np.arange(count) if most is None or count <= most else np.arange(most) * (count - 1) // max(1, most - 1)
+
+
+@dataclass(frozen=True)
+class _Timeline:
+    """The packets of a stream, in the order of the file. AVI and raw streams have no `exact` display times."""
+
+    stamps: Ints
+    keyframes: NDArray[np.bool_]
+    exact: bool
+    tick: float
+    seconds: float
+
+    def shown_at(self, times: NDArray[np.float64]) -> Ints:
+        """The display index of the frame on screen at each time. Stamps are rounded, hence the two milliseconds."""
+        ordered = np.sort(self.stamps)
+        return np.searchsorted((ordered - ordered[0]) * self.tick, times + 0.002, "right") - 1
+
+    def needed(self, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Each wanted packet, and those before it back to a keyframe that is not displayed after it."""
+        keys, needed = np.flatnonzero(self.keyframes), np.zeros(len(wanted), bool)
+        for packet in np.flatnonzero(wanted):
+            usable = keys[(keys <= packet) & (self.stamps[keys] <= self.stamps[packet])]
+            needed[usable[-1] if len(usable) else 0 : packet + 1] = True
+        return needed
+
+
+def read_frames(path: Path, shape: Shape, every: float = 1.0, most: int | None = None) -> tuple[Pixels, float]:
+    """(frames, height, width, 3) upright RGB frames at 0, `every`, ... seconds, and the video's duration."""
+    try:
+        timeline = _timeline(path)
+        count = max(1, math.ceil(timeline.seconds / every - 0.01))
+        shown = timeline.shown_at(evenly(count, most) * every).tolist()
+        found = dict(_decode_needed(path, timeline, set(shown), shape)) if timeline.exact else {}
+        if len(found) < len(set(shown)):
+            found = dict(_decode_all(path, set(shown), shape))
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path}: cannot be decoded: {error.strerror}.") from None
+    if not found or (
+        len(found) < len(set(shown)) and max(found) < len(timeline.stamps) - 4 and len(set(shown) - found.keys()) > 1
+    ):
+        raise InputError(f"{path}: is damaged: {len(found)} of the {len(set(shown))} frames needed can be decoded.")
+    return np.stack([found.get(index, found[max(found)]) for index in shown]), timeline.seconds
+
+
+def _open(path: Path) -> Any:
+    """Only the file itself is opened, whatever its name or content refers to."""
+    container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+    if not container.streams.video:
+        container.close()
+        raise InputError(f"{path}: has no video stream.")
+    container.streams.video[0].thread_count = 1  # files are decoded side by side instead
+    return container
+
+
+def _packets(container: Any) -> Iterator[Any]:
+    return (packet for packet in container.demux(container.streams.video[0]) if packet.size)
+
+
+def _timeline(path: Path) -> _Timeline:
+    with _open(path) as container:
+        stream = container.streams.video[0]
+        packets = [(p.pts, p.dts, p.is_keyframe, p.is_discard) for p in _packets(container)]
+        if not packets:
+            raise InputError(f"{path}: has no frames.")
+        shown, decoded, keyframes, hidden = zip(*packets, strict=True)
+        exact = None not in shown and not any(hidden) and container.format.name != "avi"
+        tick, rate = float(stream.time_base), float(stream.average_rate or stream.guessed_rate or 25)
+        stamps = next((own for own in (shown, decoded) if None not in own), None)
+        if stamps is None:
+            stamps, tick = tuple(range(len(packets))), 1 / rate
+        visible = np.array(stamps)[~np.array(hidden)]
+        last = float(np.diff(np.sort(visible)[-2:]).sum() * tick) or 1 / rate
+        seconds = float(np.ptp(visible) * tick) + last if len(visible) else 0.0
+        stated = (stream.duration or 0) * stream.time_base
+    if not 0 < seconds <= MAX_HOURS * 3600:
+        raise InputError(f"{path}: lasts {seconds:g} s; the limit is {MAX_HOURS} hours.")
+    if stated > 1.1 * seconds + 2 and len(packets) < 0.9 * stated * rate:
+        raise InputError(f"{path}: is cut off after {seconds:.0f} of {float(stated):.0f} s.")
+    return _Timeline(visible, np.array(keyframes), exact, tick, seconds)
+
+
+def _decode_needed(path: Path, timeline: _Timeline, shown: set[int], shape: Shape) -> Iterator[tuple[int, Pixels]]:
+    ordered = np.sort(timeline.stamps)
+    index_of = {int(ordered[index]): index for index in shown}
+    wanted = np.isin(timeline.stamps, list(index_of))
+    needed = np.append(timeline.needed(wanted), False)
+    with _open(path) as container:
+        decoder = container.streams.video[0].codec_context
+        for i, packet in zip(range(np.flatnonzero(wanted)[-1] + 1), _packets(container), strict=False):
+            if needed[i]:
+                decoder.skip_frame = "DEFAULT" if wanted[i] else "NONREF"
+                frames = decoder.decode(packet) + ([] if needed[i + 1] else decoder.decode(None))
+                yield from ((index_of[f.pts], _picture(f, decoder, shape)) for f in frames if f.pts in index_of)
+                if not needed[i + 1]:
+                    decoder.flush_buffers()
+
+
+def _decode_all(path: Path, shown: set[int], shape: Shape) -> Iterator[tuple[int, Pixels]]:
+    with _open(path) as container:
+        stream = container.streams.video[0]
+        for index, frame in zip(range(max(shown) + 1), container.decode(stream), strict=False):
+            if index in shown:
+                yield index, _picture(frame, stream.codec_context, shape)
+
+
+def _picture(frame: Any, decoder: Any, shape: Shape) -> Pixels:
+    width, height = shape.resized(frame.width * float(decoder.sample_aspect_ratio or 1), frame.height)
+    image = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="BICUBIC")
+    return np.rot90(shape.cropped(image), round(frame.rotation / 90))

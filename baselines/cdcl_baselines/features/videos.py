@@ -1,0 +1,90 @@
+"""Folders of video files, and the extraction of a feature for each clip."""
+
+import logging
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from cdcl_baselines.features.frames import SUFFIXES, Pixels, read_frames
+from cdcl_baselines.features.packing import files_by_id
+from cdcl_baselines.features.store import Origin, Store
+from cdcl_baselines.features.writing import Item, stamp_of, write_store
+from cdcl_bench.errors import InputError, some
+from cdcl_bench.files.content import PathLike
+
+log = logging.getLogger(__name__)
+DEFAULT_ENCODER = "openai/clip-vit-base-patch32"
+T, R = TypeVar("T"), TypeVar("R")
+
+
+class VideoFolder:
+    """Video files by id, for models that read them directly. It describes itself as a store does."""
+
+    width, origin = 0, Origin("video files")
+
+    def __init__(self, folder: PathLike) -> None:
+        self.name, self.entries = str(folder), files_by_id(Path(folder), SUFFIXES)
+        self.fingerprint = stamp_of([(key, path.stat().st_size) for key, path in self.entries.items()])
+
+    def require(self, keys: Iterable[str], what: str) -> None:
+        if missing := [key for key in keys if key not in self.entries]:
+            raise InputError(f"{self.name}: has no file for {len(missing):,} of the {what}: {some(missing)}.")
+
+
+def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Results in order, from a thread for each core. Few are held ahead, as each may be a whole video."""
+    workers = min(os.cpu_count() or 1, 16)
+    with ThreadPoolExecutor(workers) as pool:
+        ahead: deque[Future[R]] = deque()
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) > workers:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+
+
+def extract_videos(
+    folder: PathLike,
+    output: PathLike,
+    *,
+    encoder: str = DEFAULT_ENCODER,
+    clip_seconds: float = 1.0,
+    max_frames: int | None = None,
+    skip_unreadable: bool = False,
+    device: str = "auto",
+    precision: str = "auto",
+) -> Store:
+    """For each video file: a vector for the first frame of each clip, or for `max_frames` evenly chosen ones."""
+    from cdcl_baselines.features.image_encoder import ImageEncoder
+    from cdcl_baselines.features.pretrained import canonical
+
+    if not clip_seconds >= 0.01 or (max_frames is not None and max_frames < 1):
+        raise InputError("--clip-seconds must be 0.01 or more, and --max-frames 1 or more.")
+    files = VideoFolder(folder).entries
+
+    def produce(keys: list[str]) -> Iterator[Item]:
+        model, faults = ImageEncoder(encoder, device, precision), []
+
+        def decoded(key: str) -> tuple[Pixels, float] | None:
+            try:
+                return read_frames(files[key], model.shape, clip_seconds, max_frames)
+            except InputError as error:
+                log.warning("%s", error)
+                faults.append(files[key].name)
+                return None
+
+        for key, frames in zip(keys, in_parallel(decoded, keys), strict=True):
+            if frames:
+                yield Item(key, model.encode(frames[0]), frames[1])
+        if faults and not skip_unreadable:
+            raise InputError(
+                f"{folder}: {len(faults)} videos cannot be read: {some(sorted(faults))}. The others are done. "
+                "Mend or remove those, or pass --skip-unreadable, and run this again."
+            )
+
+    stamps = {key: stamp_of(path.stat().st_size, path.stat().st_mtime_ns) for key, path in files.items()}
+    return write_store(output, Origin("videos", canonical(encoder), -1, clip_seconds, max_frames), stamps, produce)

@@ -1,0 +1,1 @@
+"""Moment retrieval: similarity, XML, ReLoCLNet, CDCL and corpus search."""

@@ -1,0 +1,1 @@
+"""Text-video retrieval: CLIP4Clip and CVSE."""

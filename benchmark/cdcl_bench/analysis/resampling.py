@@ -1,0 +1,85 @@
+"""Standard errors and 95% intervals from resampling videos, since the queries of one video are not independent.
+
+Every figure but a median is a ratio of two sums over videos, so all resamples are one matrix product.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cdcl_bench.arrays import Floats, Ints
+
+RESAMPLES = 1000
+BLOCK_DRAWS = 1 << 18
+Z = 1.959963984540054
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+
+def t_quantile(degrees: float) -> float:
+    """Student's 97.5% point, within 0.01% from 4 degrees on. Importing SciPy's would slow `score` by a third."""
+    if degrees < 4:
+        from scipy.special import stdtrit
+
+        return float(stdtrit(max(degrees, 1), 0.975))
+    terms = (
+        (Z**3 + Z) / 4,
+        (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
+        (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
+        (79 * Z**9 + 776 * Z**7 + 1482 * Z**5 - 1920 * Z**3 - 945 * Z) / 92160,
+        0.733,
+    )
+    return float(Z + sum(term / degrees ** (i + 1) for i, term in enumerate(terms)))
+
+
+def video_sums(video: Ints, columns: Floats) -> Floats:
+    """(videos, columns) sums of (queries, columns) values, where `video` counts from 0 and leaves none out."""
+    order = np.argsort(video, kind="stable")
+    return np.add.reduceat(columns[order].astype(float), np.flatnonzero(np.diff(video[order], prepend=-1)))
+
+
+def _resamples(videos: int, seed: int) -> Iterator[Floats]:
+    """Blocks of (resamples, videos) counts, from a stream that NumPy keeps fixed."""
+    stream, step = np.random.PCG64(seed), max(1, BLOCK_DRAWS // videos)
+    for done in range(0, RESAMPLES, step):
+        count = min(step, RESAMPLES - done)
+        drawn = (stream.random_raw((count, videos)) >> np.uint64(32)).view(np.int64) * videos >> 32
+        drawn += np.arange(count)[:, None] * videos
+        yield np.bincount(drawn.ravel(), minlength=count * videos).reshape(count, videos).astype(float)
+
+
+def deviations(sums: Floats, weights: Floats, seed: int) -> Floats:
+    """(resamples, columns) ratios of (videos, columns) sums, centred and scaled so that a column's length is its error."""
+    totals = np.concatenate([counts @ np.hstack([sums, weights]) for counts in _resamples(len(sums), seed)])
+    above, below = totals[:, : sums.shape[1]], totals[:, sums.shape[1] :]
+    with np.errstate(all="ignore"):
+        ratios = np.where(below > 0, above / below, sums.sum(axis=0) / weights.sum(axis=0))
+    scaled: Floats = (ratios - ratios.mean(axis=0)) * np.sqrt(len(sums) / max(1, len(sums) - 1) / (RESAMPLES - 1))
+    return scaled
+
+
+def share_interval(share: float, error: float, videos: int, queries: int) -> tuple[float, float]:
+    """Wilson's interval at the sample size that the error implies. It stays in 0..1 and has width at either end."""
+    size = min(queries if error < 1e-12 else np.inf, share * (1 - share) / max(error**2, 1e-300)) or videos
+    t = t_quantile(videos - 1)
+    centre, half = share + t**2 / (2 * size), t * np.sqrt(share * (1 - share) / size + t**2 / (4 * size**2))
+    return max(0.0, float(centre - half) / (1 + t**2 / size)), min(1.0, float(centre + half) / (1 + t**2 / size))
+
+
+def median_interval(values: Floats, video: Ints, seed: int) -> tuple[float, float]:
+    """Percentiles of the resampled median. Values far from the middle share a bin, as no resample reaches them."""
+    distinct, code = np.unique(
+        np.clip(values, *np.quantile(values, [0.05, 0.95], method="nearest")), return_inverse=True
+    )
+    videos = int(video.max()) + 1
+    histogram = np.bincount(video * len(distinct) + code, minlength=videos * len(distinct)).reshape(videos, -1)
+    below = np.concatenate([counts @ histogram.astype(float) for counts in _resamples(videos, seed)]).cumsum(axis=1)
+    lower, upper = (
+        distinct[reached(below, below[:, -1:] / 2).argmax(axis=1)] for reached in (np.greater_equal, np.greater)
+    )
+    return float(np.quantile(lower, 0.025, method="lower")), float(np.quantile(upper, 0.975, method="higher"))

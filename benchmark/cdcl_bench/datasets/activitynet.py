@@ -1,0 +1,38 @@
+"""A map from each video to parallel `timestamps` and `sentences`: ActivityNet Captions, the CD splits and TACoS."""
+
+import msgspec
+
+from cdcl_bench.datasets.queries import Query, Rows, Span
+from cdcl_bench.errors import InputError
+from cdcl_bench.files.content import Content
+from cdcl_bench.files.json_text import decode
+
+
+class _Video(msgspec.Struct, gc=False):
+    timestamps: list[Span]
+    sentences: list[str]
+    duration: float = 0.0
+    video_duration: float = 0.0
+    fps: float = 0.0
+    num_frames: float = 0.0
+
+
+def recognises(content: Content) -> bool:
+    return content.head.startswith(b"{") and b'"timestamps"' in content.head
+
+
+def read(content: Content) -> Rows:
+    rows = []
+    for name, video in decode(content, dict[str, _Video]).items():
+        if len(video.timestamps) != len(video.sentences):
+            raise InputError(
+                f"{content.name}, {name}: has {len(video.timestamps)} timestamps and {len(video.sentences)} sentences."
+            )
+        duration, rate = video.duration or video.video_duration, 1.0
+        if not duration and video.fps > 0:  # TACoS counts frames
+            duration, rate, name = video.num_frames / video.fps, video.fps, name.removesuffix(".avi")
+        rows += [
+            Query("", text.strip(), name, duration, ((start / rate, end / rate),))
+            for (start, end), text in zip(video.timestamps, video.sentences, strict=True)
+        ]
+    return Rows(rows, "plain", content.name)

@@ -1,0 +1,115 @@
+"""Training steps and corpus search beside the released XML and ReLoCLNet, at TVR's shapes.
+
+python -m tests.benchmarks.moment_models tvr_val_release.jsonl --tvr TVRetrieval --reloclnet ReLoCLNet
+"""
+
+import argparse
+import logging
+import statistics
+from functools import partial
+from types import SimpleNamespace
+
+import torch
+
+import cdcl_bench
+from cdcl_baselines.moment.data import Corpus, stored_queries
+from cdcl_baselines.moment.index import Index
+from cdcl_baselines.moment.search import Search
+from cdcl_baselines.training.stepping import Stepper
+from tests.benchmarks.shapes import WIDTHS, model_and_batches, random_stores
+from tests.benchmarks.timing import report, seconds
+from tests.released_models import imported, padded_inputs, released
+
+CPU = torch.device("cpu")
+WARM, TIMED, ROUND = 40, 18, 6  # kernels are compiled for each new shape; an epoch of TVR has 2,000 steps
+
+
+def training(name, checkout, queries, stores):
+    model, batches = model_and_batches(name, queries, stores, 32, WARM + TIMED, cut=True)
+    peer = released(checkout, model, WIDTHS).train()
+    module = "baselines.crossmodal_moment_localization.optimization" if name == "xml" else "method_tvr.optimization"
+    optimiser = imported(checkout, module).BertAdam(peer.parameters(), lr=1e-4, warmup=0.01, t_total=10_000)
+
+    def peer_step(inputs):
+        loss = peer(**inputs)[0]
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+
+    steppers = {}
+    for precision in ("float32", "bfloat16"):
+        own = model_and_batches(name, queries, stores, 32, 0, precision=precision)[0]
+        steppers[precision] = Stepper(own, own.settings, CPU)
+        for batch in batches[:WARM]:
+            steppers[precision].step(batch, 1e-4)
+    steps = [peer_step, *(partial(stepper.step, rate=1e-4) for stepper in steppers.values())]
+    times = [[] for _ in steps]
+    for first in range(WARM, WARM + TIMED, ROUND):  # in turn, so that a busy machine slows all alike
+        part = batches[first - 2 : first + ROUND]
+        padded = [padded_inputs(model, batch, None if name == "xml" else 128) for batch in part]
+        for step, own in zip(steps, times, strict=True):
+            own += [seconds(partial(step, batch), 1) for batch in (padded if step is peer_step else part)][2:]
+    theirs, *ours = map(statistics.median, times)
+    for precision, own in zip(steppers, ours, strict=True):
+        report(f"{name} step, batch 32, {precision}", own, theirs)
+
+
+class ReleasedQueries(torch.utils.data.Dataset):
+    """The part of the released data set that its search reads."""
+
+    def __init__(self, queries, stores, videos):
+        self.queries, self.stores, self.video2idx = queries, stores, {name: i for i, name in enumerate(videos)}
+        self.set_data_mode = self.load_gt_vid_name_for_query = lambda mode: None
+
+    def __len__(self):
+        return len(self.queries)
+
+    def __getitem__(self, i):
+        query = self.queries[i]
+        meta = {"desc_id": query.id, "desc": query.text, "vid_name": query.video}
+        return {"meta": meta, "model_inputs": {"query_feat": torch.from_numpy(self.stores["queries"][query.id])}}
+
+
+def released_search(checkout, model, corpus, queries, stores):
+    """Seconds a query from encoded videos to lists. What the videos hold does not change that time."""
+    inference = imported(checkout, "baselines.crossmodal_moment_localization.inference")
+    logging.getLogger().setLevel(logging.WARNING)
+    inference.tqdm = lambda items, **options: items
+    mask = (torch.arange(100) < torch.from_numpy(corpus.counts)[:, None]).float()
+    context = {f"{stream}_feat{level}": torch.randn(len(mask), 100, 256) for stream in ("video", "sub") for level in (1, 2)}
+    context |= {"video_mask": mask, "sub_mask": mask, "video_metas": [{"vid_name": name} for name in corpus.videos]}
+    options = SimpleNamespace(
+        external_inference_vr_res_path=None, eval_query_bsz=50, num_workers=0, pin_memory=False, device=CPU, debug=False,
+        max_ctx_l=100, q2c_alpha=20, min_pred_l=2, max_pred_l=16, clip_length=1.5,
+    )  # fmt: skip
+    peer, asked = released(checkout, model, WIDTHS).eval(), ReleasedQueries(queries.rows[:200], stores, corpus.videos)
+    tasks = ("VCMR", "SVMR", "VR")
+    return seconds(lambda: inference.compute_query2ctx_info(peer, asked, options, context, 200, 100, tasks), 1) / len(asked)
+
+
+@torch.inference_mode()
+def search(name, queries, copies, checkout=None, device=CPU, **values):
+    durations = {video + "'" * copy: length for copy in range(copies) for video, length in queries.video_durations.items()}
+    stores = random_stores(queries, durations)
+    model = model_and_batches(name, queries, stores, 1, 0, **values)[0].to(device).eval()
+    corpus = Corpus(stores, durations, model.settings)
+    theirs = checkout and 1000 * released_search(checkout, model, corpus, queries, stores)
+    finder, ids, videos = Search(model, Index.build(model, corpus, device)), queries.ids[:3000], corpus.places(queries)[:3000]
+    ours = seconds(lambda: finder.run(ids, lambda part: stored_queries(stores["queries"], part, model.settings), videos), 2)
+    report(f"{name} search, {len(durations):,} videos, float32, a query", 1000 * ours / len(ids), theirs, "ms")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("annotations")
+    parser.add_argument("--tvr", required=True, help="a checkout of jayleicn/TVRetrieval")
+    parser.add_argument("--reloclnet", help="a checkout of 26hzhang/ReLoCLNet")
+    given = parser.parse_args()
+    logging.disable(logging.WARNING)
+    labels = cdcl_bench.read_annotations(given.annotations)
+    for backbone, source in (("xml", given.tvr), ("reloclnet", given.reloclnet)):
+        if source:
+            training(backbone, source, labels, random_stores(labels, labels.video_durations))
+    search("xml", labels, 1, given.tvr)
+    search("xml-cdcl", labels, 1)
+    search("xml", labels, 10)

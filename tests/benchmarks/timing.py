@@ -1,0 +1,39 @@
+"""Clocks and reports that the benchmarks share."""
+
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+COMMAND = [str(Path(sys.executable).with_name("cdcl-bench"))]
+# A child's peak memory starts from its parent's, so a small process stands between.
+_MEASURE = """
+import resource, subprocess, sys, time
+began = time.perf_counter()
+done = subprocess.run(sys.argv[1:], capture_output=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+sys.exit(done.stderr.decode()[-2000:] if done.returncode else 0)
+"""
+
+
+def seconds(action, repeats=3):
+    """The median time of a call."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def process(command, repeats=3, cwd=None):
+    """The median seconds and peak MiB of a whole process."""
+    arguments = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
+    runs = [subprocess.run(arguments, stdout=subprocess.PIPE, check=True, cwd=cwd).stdout.split() for _ in range(repeats)]
+    return tuple(statistics.median(map(float, column)) for column in zip(*runs, strict=True))
+
+
+def report(name, ours, peer=None, unit="s"):
+    beside = f"peer {peer:9.3f} {unit}  ratio {peer / ours:7.1f}" if peer else ""
+    print(f"{name:58} {ours:9.3f} {unit}  {beside}", flush=True)
