@@ -42,7 +42,9 @@ def imported(checkout, module):
 
 def released(checkout, ours, widths):
     settings = ours.settings
-    xml = imported(checkout, "baselines.crossmodal_moment_localization.model_xml") if settings.backbone == "xml" else None
+    xml = (
+        imported(checkout, "baselines.crossmodal_moment_localization.model_xml") if settings.backbone == "xml" else None
+    )
     module = xml or imported(checkout, "method_tvr.model")
     config = module.edict(
         xml.xml_base_config if xml else {},
@@ -74,7 +76,10 @@ def released(checkout, ours, widths):
 
 
 def _renamed(state):
-    theirs = {f"merged_{end}_predictor.weight": row[None, None] for end, row in zip(("st", "ed"), state.pop("filters"), strict=True)}
+    theirs = {
+        f"merged_{end}_predictor.weight": row[None, None]
+        for end, row in zip(("st", "ed"), state.pop("filters"), strict=True)
+    }
     for name, value in state.items():
         name = name.replace("subtitles.", "sub.")
         for pattern, replacement in NAMES:
@@ -92,16 +97,22 @@ def padded_inputs(ours, batch, length=None):
     def padded(rows, layout, length):
         missing = (length or layout.mask.shape[1]) - layout.mask.shape[1]
         features = layout.pad(rows) * layout.mask[..., None]
-        return torch.nn.functional.pad(features, (0, 0, 0, missing)), torch.nn.functional.pad(layout.mask.float(), (0, missing))
+        return torch.nn.functional.pad(features, (0, 0, 0, missing)), torch.nn.functional.pad(
+            layout.mask.float(), (0, missing)
+        )
 
     layout, inputs = batch.clips.layout, {"st_ed_indices": batch.labels.T}
     inputs["query_feat"], inputs["query_mask"] = padded(unit(batch.queries.tokens), batch.queries.layout, None)
     for name, rows in batch.clips.features.items():
         rows = rows if name == "video" and not ours.settings.normalise_video else unit(rows)
         if ours.settings.endpoints:
-            rows = torch.cat([rows, (layout.position / layout.length)[:, None], ((layout.position + 1) / layout.length)[:, None]], 1)
+            rows = torch.cat(
+                [rows, (layout.position / layout.length)[:, None], ((layout.position + 1) / layout.length)[:, None]], 1
+            )
         key = name.replace("subtitles", "sub")
         inputs[f"{key}_feat"], inputs[f"{key}_mask"] = padded(rows, layout, length)
     if ours.settings.backbone == "xml":
         return inputs | {"tef_feat": None, "tef_mask": None}
-    return inputs | {"match_labels": padded(layout.pack(batch.inside[..., None].float()), layout, length)[0][..., 0].long()}
+    return inputs | {
+        "match_labels": padded(layout.pack(batch.inside[..., None].float()), layout, length)[0][..., 0].long()
+    }

@@ -79,7 +79,7 @@ def load(
         trained = record.inputs[role]
         if given.width != trained.width:
             raise InputError(
-                f"{given.name}: has features of width {given.width}, but {source} was trained on width {trained.width}."
+                f"{given.name}: has features of width {given.width}, but the model takes width {trained.width}."
             )
         if len({Path(each.origin.encoder).name for each in (given, trained)} - {""}) > 1:
             raise InputError(

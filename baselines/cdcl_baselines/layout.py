@@ -31,7 +31,7 @@ class Layout(NamedTuple):
         return Layout(*map(torch.from_numpy, parts))
 
     def pad(self, rows: Tensor) -> Tensor:
-        return rows.index_select(0, self.index.flatten()).unflatten(0, self.index.shape)
+        return rows.index_select(0, self.index.flatten()).view(*self.index.shape, *rows.shape[1:])
 
     def pack(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.flat)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NAME = "synthetic"
-SHOWN = [("VMR", "R1@0.5"), ("VCMR", "R10@0.5")]
+SHOWN = [("VMR", "R1@0.5"), ("VCMR", "R10@0.5"), ("T2V", "R@10")]
 
 
 def run_demo(folder: PathLike = "cdcl-demo", *, videos: int = 1000, train: bool = True) -> "pd.DataFrame":
@@ -33,14 +33,14 @@ def run_demo(folder: PathLike = "cdcl-demo", *, videos: int = 1000, train: bool 
     write_bytes(folder / f"{NAME}.jsonl", tvr.lines(synthetic_queries(videos)))
     split = make_split(NAME, folder / f"{NAME}.jsonl", splits_dir=folder / "splits")
     plot_density(split, folder / f"{NAME}-density.png")
-    files = {name: folder / "predictions" / f"{name}.json" for name in BLIND}
+    files = {name: folder / "predictions" / f"{name}.parquet" for name in BLIND}
     for name, path in files.items():
         write_predictions(blind_predictions(name, split.queries("test"), split.queries("train")), path)
     for plugin in entry_points(group="cdcl_bench.demo") if train else []:
         files |= plugin.load()(split, folder)
     rows = {}
     for name, path in files.items():
-        groups = score(path, split=split).groups()
+        groups = score(path, split=split).groups
         rows[name] = {
             f"{task} {metric} {side.upper()}": groups[f"test_{side}"][task][metric]
             for task, metric in SHOWN

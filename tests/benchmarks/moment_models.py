@@ -76,26 +76,38 @@ def released_search(checkout, model, corpus, queries, stores):
     logging.getLogger().setLevel(logging.WARNING)
     inference.tqdm = lambda items, **options: items
     mask = (torch.arange(100) < torch.from_numpy(corpus.counts)[:, None]).float()
-    context = {f"{stream}_feat{level}": torch.randn(len(mask), 100, 256) for stream in ("video", "sub") for level in (1, 2)}
+    context = {
+        f"{stream}_feat{level}": torch.randn(len(mask), 100, 256) for stream in ("video", "sub") for level in (1, 2)
+    }
     context |= {"video_mask": mask, "sub_mask": mask, "video_metas": [{"vid_name": name} for name in corpus.videos]}
     options = SimpleNamespace(
-        external_inference_vr_res_path=None, eval_query_bsz=50, num_workers=0, pin_memory=False, device=CPU, debug=False,
-        max_ctx_l=100, q2c_alpha=20, min_pred_l=2, max_pred_l=16, clip_length=1.5,
+        external_inference_vr_res_path=None, eval_query_bsz=50, num_workers=0, pin_memory=False, device=CPU,
+        debug=False, max_ctx_l=100, q2c_alpha=20, min_pred_l=2, max_pred_l=16, clip_length=1.5,
     )  # fmt: skip
     peer, asked = released(checkout, model, WIDTHS).eval(), ReleasedQueries(queries.rows[:200], stores, corpus.videos)
     tasks = ("VCMR", "SVMR", "VR")
-    return seconds(lambda: inference.compute_query2ctx_info(peer, asked, options, context, 200, 100, tasks), 1) / len(asked)
+    return seconds(lambda: inference.compute_query2ctx_info(peer, asked, options, context, 200, 100, tasks), 1) / len(
+        asked
+    )
 
 
 @torch.inference_mode()
 def search(name, queries, copies, checkout=None, device=CPU, **values):
-    durations = {video + "'" * copy: length for copy in range(copies) for video, length in queries.video_durations.items()}
+    durations = {
+        video + "'" * copy: length for copy in range(copies) for video, length in queries.video_durations.items()
+    }
     stores = random_stores(queries, durations)
     model = model_and_batches(name, queries, stores, 1, 0, **values)[0].to(device).eval()
     corpus = Corpus(stores, durations, model.settings)
     theirs = checkout and 1000 * released_search(checkout, model, corpus, queries, stores)
-    finder, ids, videos = Search(model, Index.build(model, corpus, device)), queries.ids[:3000], corpus.places(queries)[:3000]
-    ours = seconds(lambda: finder.run(ids, lambda part: stored_queries(stores["queries"], part, model.settings), videos), 2)
+    finder, ids, videos = (
+        Search(model, Index.build(model, corpus, device)),
+        queries.ids[:3000],
+        corpus.places(queries)[:3000],
+    )
+    ours = seconds(
+        lambda: finder.run(ids, lambda part: stored_queries(stores["queries"], part, model.settings), videos), 2
+    )
     report(f"{name} search, {len(durations):,} videos, float32, a query", 1000 * ours / len(ids), theirs, "ms")
 
 

@@ -32,10 +32,10 @@ class RandomStore:
         assert self.entries.keys() >= set(keys), what
 
 
-def random_stores(queries, durations):
+def random_stores(queries, durations, widths=WIDTHS):
     clips = {video: math.ceil(seconds / 1.5) for video, seconds in durations.items()}
     tokens = {query.id: min(30, round(1.2 * len(query.text.split()))) for query in queries}
-    return {role: RandomStore(tokens if role == "queries" else clips, width) for role, width in WIDTHS.items()}
+    return {role: RandomStore(tokens if role == "queries" else clips, width) for role, width in widths.items()}
 
 
 def model_and_batches(name, queries, stores, size, count, **values):

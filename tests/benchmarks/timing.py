@@ -30,7 +30,9 @@ def seconds(action, repeats=3):
 def process(command, repeats=3, cwd=None):
     """The median seconds and peak MiB of a whole process."""
     arguments = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
-    runs = [subprocess.run(arguments, stdout=subprocess.PIPE, check=True, cwd=cwd).stdout.split() for _ in range(repeats)]
+    runs = [
+        subprocess.run(arguments, stdout=subprocess.PIPE, check=True, cwd=cwd).stdout.split() for _ in range(repeats)
+    ]
     return tuple(statistics.median(map(float, column)) for column in zip(*runs, strict=True))
 
 

@@ -1,8 +1,7 @@
 """The commands that this package adds to `cdcl-bench`. They import torch only when they run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import click
 
@@ -21,12 +20,3 @@ def needing_extra() -> Iterator[None]:
             f"This command needs {error.name}. Install the extra `baselines`: pip install 'cdcl-bench[baselines]', "
             "or pip install '.[baselines]' in a checkout."
         ) from None
-
-
-def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    def apply(command: Any) -> Any:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return apply

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 import cdcl_baselines
-from cdcl_baselines.cli import device, needing_extra, together
+from cdcl_baselines.cli import device, needing_extra
 from cdcl_bench.cli import options
+from cdcl_bench.cli.options import together
 
 _COMMON = together(
     click.option(

@@ -5,15 +5,9 @@ from typing import Any
 import click
 
 import cdcl_baselines
-from cdcl_baselines.cli import device, needing_extra, together
+from cdcl_baselines.cli import device, needing_extra
 from cdcl_bench.cli import options
-
-
-def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
-    if not all("=" in value for value in values):
-        raise click.BadParameter("write each as NAME=VALUE.")
-    return {key.strip().replace("-", "_"): value for key, value in (each.split("=", 1) for each in values)}
-
+from cdcl_bench.cli.options import together
 
 _CLIPS = together(
     click.option("--video", metavar="PATH", help="Clip features: a store, an HDF5 file, or a folder of .npy or .npz."),
@@ -22,7 +16,9 @@ _CLIPS = together(
 _INPUTS = together(
     click.option("--queries", metavar="PATH", help="Query features, by query id."),
     _CLIPS,
-    click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="Change a setting."),
+    click.option(
+        "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=options.pairs, help="Change a setting."
+    ),
     device,
     options.splits_dir,
 )

@@ -10,7 +10,7 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from cdcl_bench.arrays import Ints
+from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.errors import InputError
 
 SUFFIXES = (".mp4", ".webm", ".mkv", ".mov", ".avi", ".m4v", ".mpg", ".mpeg", ".wmv", ".flv", ".3gp", ".ogv", ".mts")
@@ -48,7 +48,7 @@ class _Timeline:
     tick: float
     seconds: float
 
-    def shown_at(self, times: NDArray[np.float64]) -> Ints:
+    def shown_at(self, times: Floats) -> Ints:
         """The display index of the frame on screen at each time. Stamps are rounded, hence the two milliseconds."""
         ordered = np.sort(self.stamps)
         return np.searchsorted((ordered - ordered[0]) * self.tick, times + 0.002, "right") - 1
@@ -82,11 +82,11 @@ def read_frames(path: Path, shape: Shape, every: float = 1.0, most: int | None =
 
 def _open(path: Path) -> Any:
     """Only the file itself is opened, whatever its name or content refers to."""
-    container = av.open(f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+    container = av.open(f"file:{path}", options={"protocol_whitelist": "file"})
     if not container.streams.video:
         container.close()
         raise InputError(f"{path}: has no video stream.")
-    container.streams.video[0].thread_count = 1  # files are decoded side by side instead
+    container.streams.video[0].codec_context.thread_count = 1  # files are decoded side by side instead
     return container
 
 
@@ -114,7 +114,7 @@ def _timeline(path: Path) -> _Timeline:
         raise InputError(f"{path}: lasts {seconds:g} s; the limit is {MAX_HOURS} hours.")
     if stated > 1.1 * seconds + 2 and len(packets) < 0.9 * stated * rate:
         raise InputError(f"{path}: is cut off after {seconds:.0f} of {float(stated):.0f} s.")
-    return _Timeline(visible, np.array(keyframes), exact, tick, seconds)
+    return _Timeline(visible, np.array(keyframes), exact, tick, round(seconds, 6))
 
 
 def _decode_needed(path: Path, timeline: _Timeline, shown: set[int], shape: Shape) -> Iterator[tuple[int, Pixels]]:

@@ -17,7 +17,8 @@ from cdcl_bench.files.content import PathLike
 
 log = logging.getLogger(__name__)
 DEFAULT_ENCODER = "openai/clip-vit-base-patch32"
-T, R = TypeVar("T"), TypeVar("R")
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class VideoFolder:

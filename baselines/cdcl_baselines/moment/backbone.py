@@ -14,7 +14,7 @@ TAPS = 5
 
 def unit_rows(x: Tensor) -> Tensor:
     """The releases' normalisation of input features."""
-    return x / (torch.linalg.vector_norm(x, dim=-1, keepdim=True) + 1e-5)
+    return torch.div(x, torch.linalg.vector_norm(x, dim=-1, keepdim=True) + 1e-5)
 
 
 class Stream(nn.Module):

@@ -19,10 +19,11 @@ class CosinePath(nn.Module):
         super().__init__()
         self.threshold = nn.Parameter(torch.tensor(settings.cosine_threshold))
         self.log_gain = nn.Parameter(torch.tensor(settings.cosine_gain).log())
-        self.hidden, self.head = (nn.Conv1d(a, b, TAPS, padding="same") for a, b in ((1, CHANNELS), (CHANNELS, 2)))
         self.trained = settings.backbone != "none"
-        for parameter in self.head.parameters():
-            nn.init.zeros_(parameter)
+        if self.trained:
+            self.hidden, self.head = (nn.Conv1d(a, b, TAPS, padding="same") for a, b in ((1, CHANNELS), (CHANNELS, 2)))
+            for parameter in self.head.parameters():
+                nn.init.zeros_(parameter)
 
     def forward(self, cosines: Tensor, mask: Tensor) -> Tensor:
         """(2, ..., clips) start and end logits. Cosines are scaled so that a video's mean is 0 and its best 1."""

@@ -77,9 +77,7 @@ def prepare(
     examples = Examples(split.queries("train"), _with_queries(inputs), model.settings)
     subsets = {name: split.queries(name) for name in SUBSETS if split.size(name)}
     record.facts["reachable_recall"] = {
-        name: reachable_recall(queries, model.settings)
-        for name, queries in subsets.items()
-        if (queries.duration > 0).all() and len(queries.windows)
+        name: reachable_recall(queries, model.settings) for name, queries in subsets.items() if queries.timed
     }
     return model, examples
 

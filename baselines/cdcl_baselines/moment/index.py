@@ -80,4 +80,4 @@ class Index:
             rows = self.rows[video]
             for target, query, clips in zip(curves, queries, self.terms.curves, strict=True):
                 target[:, : rows.stop - rows.start].index_copy_(0, pairs, query.index_select(0, askers) @ clips[rows].T)
-        return curves.unflatten(1, videos.shape)
+        return curves.view(len(queries), *videos.shape, -1)

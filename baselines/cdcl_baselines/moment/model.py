@@ -101,11 +101,11 @@ class MomentModel(nn.Module):
 
     def boundaries(self, curves: Sequence[Tensor], mask: Tensor) -> Tensor:
         """(2, ..., clips) values whose sum at a start and an end is the span's log probability in its video."""
-        learned = self.backbone and self.backbone.boundaries(curves[0], curves[1 if self.cdcl else 0], mask)
+        learned = self.backbone.boundaries(curves[0], curves[1 if self.cdcl else 0], mask) if self.backbone else None
         if self.cosine is None:
             assert learned is not None
             return learned.masked_fill(~mask, -torch.inf).log_softmax(-1)
-        logits = self.cosine(curves[-1], mask)
+        logits: Tensor = self.cosine(curves[-1], mask)
         if learned is not None and self.gates is not None:
             logits = logits + self.gates[1] * learned
         start, end = logits.unbind()

@@ -77,7 +77,7 @@ class Conditioning(nn.Module):
     @staticmethod
     def weights(queries: Tensor, keys: Tensor, bias: Tensor) -> Tensor:
         """(heads, videos, tokens, texts)."""
-        return (keys.flatten(1, 2) @ queries).unflatten(1, keys.shape[1:3]).add_(bias).softmax(2)
+        return (keys.flatten(1, 2) @ queries).view(*keys.shape[:3], -1).add_(bias).softmax(2)
 
     def forward(self, texts: Tensor, videos: Videos) -> Tensor:
         """(texts, videos, width): one vector for each pair."""

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,9 +40,9 @@ class Reader:
     def frames(self, videos: Sequence[str]) -> FrameInput:
         source = self.video
         if isinstance(source, Store):
-            arrays = [source[video][evenly(len(source[video]), self.most)] for video in videos]
+            arrays: list[Any] = [source[video][evenly(len(source[video]), self.most)] for video in videos]
         else:
-            arrays = list(in_parallel(lambda v: read_frames(source.entries[v], self.shape, most=self.most)[0], videos))  # type: ignore[arg-type, return-value]
+            arrays = list(in_parallel(lambda v: read_frames(source.entries[v], self.shape, most=self.most)[0], videos))
         return FrameInput(torch.from_numpy(np.concatenate(arrays)), Layout.of(np.array(list(map(len, arrays))), 1))
 
     def texts(self, queries: Sequence[Query]) -> Tensor:

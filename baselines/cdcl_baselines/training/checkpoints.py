@@ -18,7 +18,7 @@ KEY = "cdcl_bench"
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], record: Record | None = None) -> None:
-    metadata = record and {KEY: msgspec.json.encode(record).decode()}
+    metadata = {KEY: msgspec.json.encode(record).decode()} if record else None
     with staged(path) as draft:
         try:
             save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, draft, metadata)

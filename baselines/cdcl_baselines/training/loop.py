@@ -61,7 +61,8 @@ class Loop:
                     saved = time.monotonic()
                 if state.finished:
                     break
-        ranks.on_first(lambda: (self._publish(), (self.folder / LAST).unlink(missing_ok=True)))
+        ranks.on_first(self._publish)
+        ranks.on_first(lambda: (self.folder / LAST).unlink(missing_ok=True))
 
     def _begin(self) -> None:
         if (self.folder / LAST).exists():
@@ -99,7 +100,7 @@ class Loop:
         state.curves.append({"epoch": epoch, "step": state.step, "rate": rate} | shown | losses)
         if ranks.rank() == 0:
             parts = [f"loss {sum(losses.values()):.4f}"] * bool(losses) + [f"{k} {v:.2f}" for k, v in shown.items()]
-            log.info("Epoch %d: %s%s", epoch, ", ".join(parts), "" if state.stale_epochs else " (kept)")
+            log.info("Epoch %d: %s%s", epoch, ", ".join(parts) or "untrained", "" if state.stale_epochs else " (kept)")
 
     def _save(self) -> None:
         save_tensors(self.folder / LAST, self.stepper.state(), self.record)

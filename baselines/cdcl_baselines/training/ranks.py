@@ -21,6 +21,8 @@ def joined(device: torch.device) -> Iterator[None]:
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield
+        if start:
+            distributed.barrier()  # a rank that exits straight after an exchange can abort in Gloo's threads
     finally:
         if start:
             distributed.destroy_process_group()
@@ -75,5 +77,5 @@ class _Gather(torch.autograd.Function):
 
 def gathered(rows: Tensor) -> Tensor:
     """The rows of all ranks, which must have equally many. Gradients flow back to the rank that owns each."""
-    result: Tensor = rows if world() == 1 else _Gather.apply(rows.contiguous())
+    result: Tensor = rows if world() == 1 else _Gather.apply(rows.contiguous())  # type: ignore[no-untyped-call]
     return result

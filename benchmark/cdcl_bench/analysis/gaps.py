@@ -32,7 +32,7 @@ def quantile_bins(values: Floats, count: int) -> Ints:
 
 def length_cells(queries: Queries) -> Ints | None:
     """Bins of relative length within bins of video duration, which match the length in seconds too."""
-    if not (queries.duration > 0).all() or not np.diff(queries.window_offsets).all():
+    if not queries.timed:
         return None
     durations = DURATION_BINS if len(queries) >= 10 * DURATION_BINS * QUERIES_PER_CELL else 1
     lengths = int(np.clip(len(queries) // (durations * QUERIES_PER_CELL), 2, LENGTH_BINS))

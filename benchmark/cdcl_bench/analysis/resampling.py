@@ -54,7 +54,7 @@ def _resamples(videos: int, seed: int) -> Iterator[Floats]:
 
 
 def deviations(sums: Floats, weights: Floats, seed: int) -> Floats:
-    """(resamples, columns) ratios of (videos, columns) sums, centred and scaled so that a column's length is its error."""
+    """Resampled ratios of (videos, columns) sums, centred and scaled so that a column's length is its error."""
     totals = np.concatenate([counts @ np.hstack([sums, weights]) for counts in _resamples(len(sums), seed)])
     above, below = totals[:, : sums.shape[1]], totals[:, sums.shape[1] :]
     with np.errstate(all="ignore"):

@@ -50,7 +50,6 @@ class Result:
     warnings: list[str]
     ties: dict[str, int] = field(default_factory=dict)
     seed: int = 0
-    clipped: bool = False
 
     def __repr__(self) -> str:
         return f"<{', '.join(self.values)} on {self.queries.source}>"
@@ -83,10 +82,8 @@ class Result:
     @cached_property
     def intervals(self) -> dict[str, ByMetric[Estimate]]:
         """Figures with 95% intervals, for "all" queries and for each subset."""
-        members = {"all": np.ones(len(self.queries), bool)} | self.subsets
-        return {
-            name: estimates(self.values, self.queries.video_rank, rows, self.seed) for name, rows in members.items()
-        }
+        video = self.queries.video_rank
+        return {name: estimates(self.values, video, self.members[name], self.seed) for name in ["all", *self.subsets]}
 
     @cached_property
     def gaps(self) -> ByMetric[Gap]:
@@ -107,7 +104,11 @@ class Result:
 
     @property
     def protocol(self) -> str:
-        return "expected rank under ties" if self.ties else self.queries.protocol + ", labels clipped" * self.clipped
+        return (
+            "expected rank under ties"
+            if self.ties
+            else self.queries.protocol + ", labels clipped" * self.queries.relative
+        )
 
     @cached_property
     def types(self) -> dict[str, Bools]:
@@ -137,23 +138,29 @@ class Result:
             "intervals": {name: _plain(found) for name, found in self.intervals.items()},
             "gaps": _plain(self.gaps),
             "blind": self.blind
-            and {"name": self.blind[0], "metrics": self.blind[1].groups(), "gaps": _plain(self.blind[1].gaps)},
+            and {"name": self.blind[0], "metrics": self.blind[1].groups, "gaps": _plain(self.blind[1].gaps)},
             **groups,
             **({"tied_queries": self.ties, "v2t_rule": V2T_RULE} if self.ties else {}),
             "warnings": self.warnings,
         }
 
+    @cached_property
+    def members(self) -> dict[str, Bools]:
+        """The queries of each group: all, each subset and each type."""
+        types = {f"type {name}": rows for name, rows in self.types.items()}
+        return {"all": np.ones(len(self.queries), bool)} | self.subsets | types
+
+    @cached_property
     def groups(self) -> dict[str, Figures]:
-        """The figures of all queries, of each subset and of each type."""
-        members = self.subsets | {f"type {name}": rows for name, rows in self.types.items()}
-        return {"all": self.metrics} | {name: self.figures(rows) for name, rows in members.items()}
+        """The figures of each group."""
+        return {name: self.metrics if name == "all" else self.figures(rows) for name, rows in self.members.items()}
 
     def table(self) -> "pd.DataFrame":
         """One row for each task and metric, and one column for each of the `groups`."""
         import pandas as pd
 
         index = [(task, metric) for task, figures in self.metrics.items() for metric in figures]
-        columns = {name: [group[task].get(metric) for task, metric in index] for name, group in self.groups().items()}
+        columns = {name: [group[task].get(metric) for task, metric in index] for name, group in self.groups.items()}
         return pd.DataFrame(columns, pd.MultiIndex.from_tuples(index, names=["task", "metric"]), dtype=float)
 
     def per_query(self) -> "pd.DataFrame":

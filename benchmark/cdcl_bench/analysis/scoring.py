@@ -46,7 +46,7 @@ def score(
     given, target = read_and_match(predictions, split, subset, annotations, splits_dir)
     if clip_labels:
         target = target._replace(queries=target.queries.clipped())
-    return warned(replace(evaluate(given, target, ious), seed=seed, clipped=clip_labels))
+    return warned(replace(evaluate(given, target, ious), seed=seed))
 
 
 def warned(result: Result) -> Result:

@@ -9,6 +9,7 @@ from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.metrics.guesses import rows_of
 from cdcl_bench.metrics.ranks import Standing, list_standing, matrix_standings
+from cdcl_bench.metrics.recall import Columns
 from cdcl_bench.predictions.matrix import Similarities
 from cdcl_bench.predictions.ranking import Predictions
 
@@ -19,11 +20,12 @@ def evaluate_text_video(given: Similarities | Predictions, target: Target) -> Re
     queries.require("score against", times=False)
     warnings: list[str] = []
     if isinstance(given, Similarities):
-        standings = _of_matrix(labelled(given, queries, warnings), queries)
+        standings = _of_matrix(given.labelled(queries, warnings.append), queries)
     else:
         standings = {task: _of_lists(given, task, queries) for task in given.tasks}
     first_query = np.unique(queries.video, return_index=True)[1]
-    values, ties = {}, {}
+    values: dict[str, Columns] = {}
+    ties = {}
     for task, (rows, standing) in standings.items():
         values[task], ties[task] = {}, int(np.sum(standing.level > 1))
         for metric, column in standing.columns(len(queries.videos)).items():
@@ -36,20 +38,6 @@ def evaluate_text_video(given: Similarities | Predictions, target: Target) -> Re
             )
     gallery = Gallery(target.subset or "annotations", len(queries.videos), True)
     return Result(*target, values, gallery, warnings, ties)
-
-
-def labelled(given: Similarities, queries: Queries, warnings: list[str]) -> Similarities:
-    """The matrix the right way round, with its own ids or else those of the queries."""
-    ids, videos, matrix = given.query_ids or queries.ids, given.video_ids or queries.videos, given.matrix
-    if matrix.shape != (len(ids), len(videos)):
-        if matrix.shape != (len(videos), len(ids)):
-            raise InputError(
-                f"{given.source}: has {len(matrix):,} rows and {matrix.shape[1]:,} columns, but "
-                f"{'its ids name' if given.query_ids else f'{queries.source} has'} {len(ids):,} texts and {len(videos):,} videos."
-            )
-        warnings.append(f"{given.source}: is videos by texts, and was turned to be texts by videos.")
-        matrix = matrix.T
-    return Similarities(matrix, ids, videos, given.source)
 
 
 def _of_matrix(given: Similarities, queries: Queries) -> dict[str, tuple[Ints, Standing]]:
@@ -70,5 +58,5 @@ def _of_lists(given: Predictions, task: str, queries: Queries) -> tuple[Ints, St
     if (listed < 0).any():
         strangers = some(given.candidates(task)[i] for i in np.unique(ranking.video[listed < 0]))
         raise InputError(f"{place}: ranks ids that are not in {queries.source}: {strangers}. Search its gallery only.")
-    listed, truth = (listed, queries.video[rows]) if by_text else (queries.video[listed], rows)
-    return rows, list_standing(ranking, listed, truth, len(queries.videos))
+    videos, truth = (listed, queries.video[rows]) if by_text else (queries.video[listed], rows)
+    return rows, list_standing(ranking, videos, truth, len(queries.videos))

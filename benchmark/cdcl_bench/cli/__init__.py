@@ -5,9 +5,10 @@ from typing import Any
 import click
 
 from cdcl_bench.cli.demo import demo
+from cdcl_bench.cli.leaderboard import leaderboard
 from cdcl_bench.cli.plot import plot
-from cdcl_bench.cli.score import score
-from cdcl_bench.cli.splits import make_split, splits
+from cdcl_bench.cli.score import compare, convert, report, score
+from cdcl_bench.cli.splits import import_split, make_split, splits
 from cdcl_bench.errors import InputError
 
 PLUGINS = "cdcl_bench.commands"
@@ -61,7 +62,7 @@ def _log_to_standard_error() -> None:
 
 @click.group(
     cls=_Main,
-    commands=[demo, make_split, splits, score, plot],
+    commands=[demo, make_split, import_split, splits, score, compare, report, plot, convert, leaderboard],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(package_name="cdcl-bench")

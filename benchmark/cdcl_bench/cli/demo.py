@@ -9,6 +9,7 @@ NEXT_STEPS = """
 Everything is in {folder}: the corpus, splits/, the heatmaps (synthetic-density.png) and predictions/. Try:
   cdcl-bench splits show synthetic --splits-dir {splits}
   cdcl-bench score {predictions} --splits-dir {splits}
+  cdcl-bench report {predictions} --splits-dir {splits} -o report.html
 
 Next, on real data:
   cdcl-bench make-split                          downloads TVR's annotations and builds tvr-ood
@@ -25,8 +26,11 @@ def demo(output: str, train: bool) -> None:
     from cdcl_bench.presentation.tables import Table
 
     figures = run_demo(output, train=train)
-    rows = [[str(name), *("-" if math.isnan(x) else f"{x:.1f}" for x in row)] for name, row in figures.iterrows()]
+    rows = [[str(name), *("-" if math.isnan(x) else f"{x:.1f}" for x in row)] for name, row in figures.T.iterrows()]
     title = "SYNTHETIC data: these figures show the workflow and say nothing about real video."
-    click.echo(Table(title, ["method", *figures.columns], rows).terminal())
-    splits, predictions = shlex.quote(f"{output}/splits"), shlex.quote(f"{output}/predictions/{figures.index[-1]}.json")
+    click.echo(Table(title, ["", *figures.index], rows).terminal())
+    splits, predictions = (
+        shlex.quote(f"{output}/splits"),
+        shlex.quote(f"{output}/predictions/{figures.index[-1]}.parquet"),
+    )
     click.echo(NEXT_STEPS.format(folder=output, splits=splits, predictions=predictions))

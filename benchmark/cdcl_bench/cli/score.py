@@ -1,33 +1,81 @@
-"""`score`."""
+"""`score`, `compare`, `report` and `convert`."""
 
 from typing import Any
 
 import click
 
+import cdcl_bench
 from cdcl_bench.cli import options
+
+STYLES = ["table", "markdown", "latex"]
+seed = click.option("--seed", default=0, type=click.IntRange(0), help="Draws the resamples behind the intervals.")
 
 
 @click.command()
 @click.argument("predictions")
-@options.split
-@click.option("--subset", type=options.SUBSETS, help="Refuse the file unless it answers this subset.")
-@options.annotations
-@options.splits_dir
-@click.option(
-    "--format", "style", default="table", type=click.Choice(["table", "json", "csv", "markdown", "latex", "tvr"])
-)
+@options.labels
+@click.option("--format", "style", default="table", type=click.Choice([*STYLES, "json", "csv", "tvr", "qvhighlights"]))
 @click.option("--iou", "ious", multiple=True, type=float, default=(0.3, 0.5, 0.7), help="A threshold; repeat for more.")
+@click.option("--clip-labels", is_flag=True, help="Clip true times to their video, as work on the CD splits does.")
 @click.option("--per-query", metavar="FILE", help="Also write every query's values, as .csv or .parquet.")
+@seed
 def score(predictions: str, style: str, per_query: str | None, **target: Any) -> None:
     """Score a prediction file.
 
     Without --split or --annotations, the built split and subset are found from the file's query ids.
     """
-    from cdcl_bench.analysis import scoring
-    from cdcl_bench.presentation.scores import format_result, write_per_query
+    from cdcl_bench.presentation.scores import write_per_query
 
-    result = scoring.score(predictions, **target)
-    text = format_result(result, style)
+    result = cdcl_bench.score(predictions, **target)
+    text = cdcl_bench.format_result(result, style)
     if per_query:
         write_per_query(result, per_query)
     click.echo(text)
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
+@options.labels
+@click.option(
+    "--metric", "metrics", multiple=True, help='Such as "VMR R1@0.7"; repeat for more.  [default: one a task]'
+)
+@click.option("--all-pairs", is_flag=True, help="Compare every pair, not each method with the first.")
+@click.option("--format", "style", default="table", type=click.Choice(STYLES))
+@seed
+def compare(runs: tuple[str, ...], style: str, **settings: Any) -> None:
+    """Compare methods, with paired tests.
+
+    A RUN is a prediction file, a folder with one file for each seed, or NAME=FILE,FILE.
+    """
+    click.echo(cdcl_bench.format_comparison(cdcl_bench.compare(runs, **settings), style))
+
+
+@click.command()
+@click.argument("predictions")
+@options.labels
+@click.option("--title", help="[default: the file's name]")
+@click.option("-o", "--output", required=True, metavar="FILE.html")
+def report(predictions: str, title: str | None, output: str, **target: Any) -> None:
+    """Write a page that says whether a model leans on position."""
+    click.echo(
+        "\n\n".join(
+            map(
+                click.wrap_text,
+                cdcl_bench.write_report(cdcl_bench.diagnose(predictions, **target), output, title=title),
+            )
+        )
+    )
+    click.echo(f"Wrote {output}", err=True)
+
+
+@click.command()
+@click.argument("predictions")
+@options.annotations
+@click.option("--depth", type=click.IntRange(1), help="Keep so many guesses for each query.")
+@click.option("-o", "--output", required=True, metavar="FILE", help=".json, .json.gz, .parquet, or .npz for a matrix.")
+def convert(**given: Any) -> None:
+    """Rewrite predictions as TVR JSON or Parquet.
+
+    Pass --annotations for a file that lacks ids or does not name its videos.
+    """
+    cdcl_bench.convert(**given)

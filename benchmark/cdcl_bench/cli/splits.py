@@ -10,7 +10,9 @@ from cdcl_bench.cli import options
 @click.command()
 @click.argument("name", default="tvr-ood")
 @options.annotations
-@click.option("--criterion", type=click.Choice(["density"]), help="What makes a video rare.  [default: density]")
+@click.option(
+    "--criterion", type=click.Choice(["density", "location"]), help="What makes a video rare.  [default: density]"
+)
 @click.option("--seed", type=int, help="Deals the other videos into train, val and test_iid.  [default: 0]")
 @options.splits_dir
 def make_split(name: str, **settings: Any) -> None:
@@ -23,6 +25,27 @@ def make_split(name: str, **settings: Any) -> None:
     from cdcl_bench.splits import build
 
     click.echo(count_table(build.make_split(name, **settings)).terminal())
+
+
+@click.command()
+@click.argument("name")
+@click.option("--train", multiple=True, metavar="FILE")
+@click.option("--val", multiple=True, metavar="FILE")
+@click.option("--test", multiple=True, metavar="FILE", help="For a dataset with one test set.")
+@click.option("--test-iid", multiple=True, metavar="FILE")
+@click.option("--test-ood", multiple=True, metavar="FILE")
+@click.option(
+    "--annotations", multiple=True, metavar="FILE", help="Durations, or the queries of subsets that are id lists."
+)
+@click.option("--hold-out", default=0.0, help="The share of training videos to move to a missing val, and test.")
+@click.option("--seed", default=0, help="Chooses those videos.")
+@options.splits_dir
+def import_split(name: str, **settings: Any) -> None:
+    """Store existing train, val and test files as a split."""
+    from cdcl_bench.presentation.splits import count_table
+    from cdcl_bench.splits import importing
+
+    click.echo(count_table(importing.import_split(name, **settings)).terminal())
 
 
 @click.group()

@@ -53,8 +53,9 @@ def as_json_id(name: str) -> int | str:
 class Queries:
     """Queries in file order, with the name of their scoring protocol. Columns are built on first use."""
 
-    def __init__(self, rows: Iterable[Query], protocol: str, source: str) -> None:
+    def __init__(self, rows: Iterable[Query], protocol: str, source: str, relative: bool = False) -> None:
         self.rows = list(rows)
+        self.relative = relative  # whether IoU is computed on fractions of the video
         self.protocol = protocol
         self.source = source
         self.ids = [query.id for query in self.rows]
@@ -113,6 +114,11 @@ class Queries:
     def window_offsets(self) -> Ints:
         return offsets_of([len(query.windows) for query in self.rows])
 
+    @property
+    def timed(self) -> bool:
+        """Whether there are queries, and all have times and a duration."""
+        return len(self) > 0 and bool((self.duration > 0).all() and np.diff(self.window_offsets).all())
+
     @cached_property
     def moments(self) -> tuple[Floats, Ints]:
         """Windows clipped to their video and divided by its duration, with the query of each.
@@ -148,7 +154,7 @@ class Queries:
         return self if [query.id for query in rows] == self.ids else Queries(rows, self.protocol, self.source)
 
     def clipped(self) -> "Queries":
-        """With every true time moved into its video."""
+        """With every true time moved into its video, and IoU on fractions of it, as figures on the CD splits have it."""
         self.require("clip", times=True, durations=True)
         rows = [
             msgspec.structs.replace(
@@ -156,7 +162,7 @@ class Queries:
             )
             for q in self.rows
         ]
-        return Queries(rows, self.protocol, self.source)
+        return Queries(rows, self.protocol, self.source, relative=True)
 
     def on_videos(self, videos: Iterable[str]) -> "Queries":
         wanted = set(videos)

@@ -97,7 +97,7 @@ def _cells(content: Content, header: Header, wanted: list[str]) -> Any:
         if not ragged:
             raise InputError(f"{content.name}: cannot be read as CSV: {str(error)[:200]}") from None
         raise InputError(
-            f"{content.name}, line {header.line + ragged[0].number}: has {ragged[0].actual_columns} cells and the header "
+            f"{content.name}, line {header.line + ragged[0].number}: has {ragged[0].actual_columns} cells, not "
             f"{len(header.names)}. Give every row all its cells, and quote text that holds the separator."
         ) from None
 
@@ -118,5 +118,5 @@ def _numbers(cells: Any, name: str, content: Content, header: Header) -> Any:
         middle = (good + bad) // 2
         good, bad = (good, middle) if converts(cells[good:middle]) is None else (middle, bad)
     raise InputError(
-        f"{content.name}, line {header.line + good + 1}: {name} must be a plain number, not {cells[good].as_py()[:40]!r}."
+        f"{content.name}, line {header.line + good + 1}: {name} must be a number, not {cells[good].as_py()[:40]!r}."
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cdcl_bench.arrays import Floats, Ints
+from cdcl_bench.arrays import Floats, Ints, owners
 from cdcl_bench.datasets.queries import Queries
 
 
@@ -22,8 +22,12 @@ def deciding_iou(queries: Queries, query: Ints, start: Floats, end: Floats) -> t
     so the second best decides.
     """
     precision = np.float32 if queries.protocol == "tvr" else np.float64
+    windows = queries.windows
+    if queries.relative:  # the same IoU but for rounding, which decides those that are exactly on a threshold
+        windows = windows / queries.duration[owners(queries.window_offsets), None]
+        start, end = start / queries.duration[query], end / queries.duration[query]
     with np.errstate(over="ignore"):
-        true_start, true_end = queries.windows.T.astype(precision, order="C")
+        true_start, true_end = windows.T.astype(precision, order="C")
         start, end = start.astype(precision, copy=False), end.astype(precision, copy=False)
     first = queries.window_offsets[query]
     best = iou(start, end, true_start[first], true_end[first])

@@ -1,9 +1,5 @@
 """Heatmaps of where moments lie: relative start against relative end."""
 
-from pathlib import Path
-from typing import Any
-
-import matplotlib
 import numpy as np
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
@@ -12,16 +8,14 @@ from matplotlib.patches import Polygon
 from cdcl_bench.arrays import Floats
 from cdcl_bench.datasets.reading import Paths, read_annotations
 from cdcl_bench.errors import InputError
-from cdcl_bench.files.atomic import staged
 from cdcl_bench.files.content import PathLike
+from cdcl_bench.plots.saving import saved
 from cdcl_bench.splits.assignment import SUBSETS
 from cdcl_bench.splits.density import density, scott_kernel
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, load_split, stored_splits
 
 PIXELS = 240
-# No dates, so that equal figures are equal files.
-METADATA: dict[str, dict[str, Any]] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
 TITLES = {"all": "All", "train": "Train", "val": "Val", "test_iid": "Test-IID", "test_ood": "Test-OOD"}
 
 
@@ -44,7 +38,7 @@ def plot_density(
             built = {each.manifest.name for each in stored_splits(splits_dir) if each.built}
             split = built.pop() if len(built) == 1 else DEFAULT_NAME
         split = load_split(split, splits_dir)
-        panels = {name: split.queries(name, labels) for name in SUBSETS}
+        panels = {name: split.queries(name, labels) for name in SUBSETS if split.size(name)}
     for queries in panels.values():
         queries.require("plot", times=True, durations=True)
     points = {name: queries.moments[0] for name, queries in panels.items()}
@@ -53,9 +47,7 @@ def plot_density(
         figure = heatmaps({TITLES[name]: moments for name, moments in points.items()})
     except InputError as error:
         raise InputError(f"{split or panels['all'].source}: {error}") from None
-    if output is not None:
-        save_figure(figure, output)
-    return figure
+    return saved(figure, output)
 
 
 def heatmaps(panels: dict[str, Floats]) -> Figure:
@@ -79,12 +71,3 @@ def heatmaps(panels: dict[str, Floats]) -> Figure:
     axes[0].set_ylabel("end / duration")
     figure.colorbar(image, ax=axes, label="density (root scale)", pad=0.015, aspect=14)
     return figure
-
-
-def save_figure(figure: Figure, output: PathLike) -> None:
-    kind = Path(output).suffix.lower().removeprefix(".")
-    if kind not in METADATA:
-        raise InputError(f"{output}: the name of a figure must end in .png, .pdf or .svg.")
-    # Publishers refuse the Type 3 fonts that Matplotlib embeds by default.
-    with staged(output) as draft, matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "cdcl-bench"}):
-        figure.savefig(draft, format=kind, dpi=200, metadata=METADATA[kind])

@@ -39,7 +39,7 @@ def predictions_from_arrays(
         or len(videos) != len(ids)
         or (times is not None and times.shape != (*videos.shape, 2))
     ):
-        found = f"spans {None if times is None else times.shape} and video_ids {None if video_ids is None else videos.shape}"
+        found = " and ".join(str(np.shape(given)) for given in (spans, video_ids) if given is not None) or "nothing"
         raise InputError(
             f"{len(ids)} queries need spans (queries, guesses, 2) or video_ids (queries, guesses), not {found}."
         )

@@ -4,6 +4,7 @@ import io
 import math
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -12,7 +13,7 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from cdcl_bench.arrays import Floats
-from cdcl_bench.datasets.queries import as_id
+from cdcl_bench.datasets.queries import Queries, as_id
 from cdcl_bench.errors import InputError, check_format, repeats, some
 from cdcl_bench.files.content import Bytes, Content
 from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions, Ranking
@@ -40,10 +41,28 @@ class Similarities:
     def __repr__(self) -> str:
         return f"<{' x '.join(map(str, self.matrix.shape))} similarities from {self.source}>"
 
+    def labelled(self, queries: Queries, warn: Callable[[str], None]) -> "Similarities":
+        """The matrix the right way round, with its own ids or else those of the queries."""
+        ids, videos, matrix = self.query_ids or queries.ids, self.video_ids or queries.videos, self.matrix
+        if matrix.shape != (len(ids), len(videos)):
+            if matrix.shape != (len(videos), len(ids)):
+                due = "its ids name" if self.query_ids else f"{queries.source} has"
+                raise InputError(
+                    f"{self.source}: has {len(matrix):,} rows and {matrix.shape[1]:,} columns, "
+                    f"but {due} {len(ids):,} texts and {len(videos):,} videos."
+                )
+            warn(f"{self.source}: is videos by texts, and was turned to be texts by videos.")
+            matrix = matrix.T
+        return Similarities(matrix, ids, videos, self.source)
+
     def ranked(self, depth: int | None = None) -> Predictions:
         """The first `depth` videos of each text and texts of each video, or all."""
         if self.query_ids is None or self.video_ids is None:
             raise InputError(f"{self.source}: has no ids to list. Pass the annotations whose order it follows.")
+        if not np.isfinite(self.matrix).all():
+            raise InputError(
+                f"{self.source}, row {np.argwhere(~np.isfinite(self.matrix))[0, 0]} (from 0): is not finite."
+            )
         tasks = {}
         for task, ids, scores in (("T2V", self.query_ids, self.matrix), ("V2T", self.video_ids, self.matrix.T)):
             order = np.argsort(-scores.astype(float), axis=1, kind="stable")[:, :depth]

@@ -113,8 +113,9 @@ class Predictions:
 
     def first(self, depth: int | None) -> "Predictions":
         """Text-video lists stay whole, since the mean rank reads all of them."""
-        if self.text_video:
-            return self
+        return self if self.text_video else self.cut(depth)
+
+    def cut(self, depth: int | None) -> "Predictions":
         tasks = {task: ranking.first(depth) for task, ranking in self.tasks.items()}
         return self if all(tasks[task] is self.tasks[task] for task in tasks) else replace(self, tasks=tasks)
 

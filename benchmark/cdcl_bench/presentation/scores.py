@@ -1,95 +1,120 @@
 """A result in each output format of `score`."""
 
 import json
-import re
 from pathlib import Path
+from typing import Protocol
 
-import numpy as np
-
-from cdcl_bench.analysis.result import TVR_TYPES, Figures, Result
+from cdcl_bench.analysis.result import Result
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.atomic import staged, write_bytes
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.csv_text import csv_text
-from cdcl_bench.metrics.recall import KS
-from cdcl_bench.predictions.tvr_json import KEYS
-from cdcl_bench.presentation.tables import STYLES, Table
+from cdcl_bench.metrics.ranks import V2T_RULE
+from cdcl_bench.metrics.registry import is_quoted, is_top
+from cdcl_bench.presentation.official import official_qvhighlights, official_tvr
+from cdcl_bench.presentation.tables import Table, drawn
+
+OFFICIAL = {"tvr": official_tvr, "qvhighlights": official_qvhighlights}
+
+
+class Bounded(Protocol):
+    @property
+    def value(self) -> float: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
 
 
 def format_result(result: Result, style: str = "table") -> str:
-    """The result as `table`, `json`, `csv`, `markdown`, `latex` or `tvr`."""
+    """The result as `table`, `json`, `csv`, `markdown`, `latex`, `tvr` or `qvhighlights`."""
     if style == "json":
         return json.dumps(result.to_dict(), indent=2)
-    if style == "tvr":
-        return json.dumps(official_tvr(result), indent=4)
-    if style == "csv":
-        return _csv(result)
-    if style not in STYLES:
-        raise InputError(f"There is no format {style!r}. Choose from json, csv, tvr, {', '.join(STYLES)}.")
-    return "\n\n".join(map(STYLES[style], _tables(result)))
+    if style in OFFICIAL:
+        return json.dumps(OFFICIAL[style](result), indent=4)
+    return _csv(result) if style == "csv" else drawn(result_tables(result), style)
 
 
-def _tables(result: Result) -> list[Table]:
+def with_interval(estimate: Bounded | None, sign: str = "") -> str:
+    return "-" if estimate is None else f"{estimate.value:{sign}.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"
+
+
+def result_tables(result: Result) -> list[Table]:
+    tables = [_main_table(result)]
+    types = {name: group for name, group in result.groups.items() if name.startswith("type ")}
+    if types:
+        rows = [
+            [
+                task,
+                metric,
+                *(f"{group[task][metric]:.2f}" if metric in group[task] else "-" for group in types.values()),
+            ]
+            for task, figures in result.metrics.items()
+            for metric in filter(is_quoted, figures)
+        ]
+        tables.append(Table("By query type", ["task", "metric", *types], rows, labels=2))
+    return (
+        tables + ([_blind_table(*result.blind)] if result.blind else []) + ([_gap_table(result)] if result.gaps else [])
+    )
+
+
+def _main_table(result: Result) -> Table:
     title = (
         f"{result.queries.source}: {len(result.queries):,} queries; gallery: {result.gallery.name} "
-        f"({result.gallery.videos:,} videos); protocol: {result.queries.protocol}"
+        f"({result.gallery.videos:,} videos); protocol: {result.protocol}. In brackets: 95% intervals over videos."
     )
-    groups = result.groups()
-    if not (result.subsets and result.types):
-        return [_table(title, result, groups)]
-    types = {name: groups.pop(name) for name in list(groups) if name.startswith("type ")}
-    return [_table(title, result, groups), _table("By query type", result, types)]
-
-
-def _table(title: str, result: Result, groups: dict[str, Figures]) -> Table:
+    if result.ties:
+        title += f" Tied queries: {', '.join(f'{task} {count:,}' for task, count in result.ties.items())}."
+        title += f" In V2T, {V2T_RULE}." * ("V2T" in result.ties)
     rows = [
-        [task, metric, *(f"{group[task][metric]:.2f}" if metric in group[task] else "-" for group in groups.values())]
+        [task, metric, *(with_interval(group[task].get(metric)) for group in result.intervals.values())]
         for task, figures in result.metrics.items()
-        for metric in figures
-        if not re.match(r"dR(?!1@)", metric)  # deeper dR is rarely quoted; JSON and CSV have it
+        for metric in filter(is_quoted, figures)
     ]
-    return Table(title, ["task", "metric", *groups], rows, labels=2)
+    return Table(title, ["task", "metric", *result.intervals], rows, labels=2)
+
+
+def _blind_table(name: str, blind: Result) -> Table:
+    groups = [blind.groups[group]["VMR"] for group in ["all", *blind.subsets]]
+    rows = [["VMR", metric, *(f"{group[metric]:.2f}" for group in groups)] for metric in filter(is_top, groups[0])]
+    title = f"The best blind baseline on val, {name}, which sees neither video nor query"
+    return Table(title, ["task", "metric", "all", *blind.subsets], rows, labels=2)
+
+
+def _gap_table(result: Result) -> Table:
+    rows = [
+        [task, metric, with_interval(gap.raw, "+"), with_interval(gap.length_matched, "+")]
+        for task, gaps in result.gaps.items()
+        for metric, gap in gaps.items()
+        if is_top(metric)
+    ]
+    return Table("Gap: test_iid minus test_ood", ["task", "metric", "raw", "length-matched"], rows, labels=2)
 
 
 def _csv(result: Result) -> str:
-    record = result.to_dict()
-    context = ["split", "version", "subset", "gallery", "protocol"]
-    rows = [
-        [*(record[key] for key in context), group, task, metric, value]
-        for group, tasks in result.groups().items()
+    manifest = result.split and result.split.manifest
+    context = [
+        manifest and manifest.name,
+        manifest and manifest.version,
+        result.subset,
+        result.gallery.name,
+        result.protocol,
+    ]
+    rows: list[list[object]] = [
+        [group, task, metric, *result.intervals.get(group, {}).get(task, {}).get(metric, (value, None, None))]
+        for group, tasks in result.groups.items()
         for task, figures in tasks.items()
         for metric, value in figures.items()
     ]
-    return csv_text([[*context, "group", "task", "metric", "value"], *rows]).rstrip("\n")
-
-
-def official_tvr(result: Result) -> dict[str, dict[str, float | str]]:
-    """The keys and rounded values of TVR's evaluator, down to its NaN for a type that has no queries."""
-
-    def percent(values: np.ndarray) -> float:
-        return float(np.round(values.mean() * 100, 2)) if len(values) else float("nan")
-
-    types = {kind: result.types.get(kind, np.zeros(len(result.queries), bool)) for kind in TVR_TYPES}
-    overall: dict[str, dict[str, float | str]] = {}
-    by_type: dict[str, dict[str, float | str]] = {}
-    for task, columns in result.values.items():
-        if task == "VR":
-            names = {f"r{k}": f"R@{k}" for k in KS}
-        else:
-            names = {f"{threshold}-r{k}": f"R{k}@{threshold}" for threshold in (0.5, 0.7) for k in KS}
-        if task not in KEYS or not set(names.values()) <= columns.keys():
-            raise InputError("The format tvr holds VCMR, VMR and VR at IoU 0.5 and 0.7 only. Choose another format.")
-        overall[KEYS[task]] = {key: percent(columns[name]) for key, name in names.items()}
-        if any(rows.any() for rows in types.values()):
-            by_type[f"{KEYS[task]}_by_type"] = {
-                **{
-                    f"{t}-{key}": percent(columns[name][rows])
-                    for t, rows in types.items()
-                    for key, name in names.items()
-                },
-                "desc_type_ratio": " ".join(f"{kind} {percent(rows)}" for kind, rows in types.items()),
-            }
-    return overall | by_type
+    rows += [
+        [f"gap {kind}", task, metric, *estimate]
+        for task, gaps in result.gaps.items()
+        for metric, gap in gaps.items()
+        for kind, estimate in gap._asdict().items()
+        if estimate
+    ]
+    header = ["split", "version", "subset", "gallery", "protocol", "group", "task", "metric", "value", "low", "high"]
+    return csv_text([header, *([*context, *row] for row in rows)]).rstrip("\n")
 
 
 def write_per_query(result: Result, path: PathLike) -> None:

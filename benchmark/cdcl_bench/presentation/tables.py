@@ -5,6 +5,8 @@ import shutil
 from dataclasses import dataclass
 from textwrap import wrap
 
+from cdcl_bench.errors import InputError
+
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -65,4 +67,8 @@ class Table:
         return "\n".join([f"% {_one_line(self.title)}", rf"\begin{{tabular}}{{{columns}}}", *body, r"\end{tabular}"])
 
 
-STYLES = {"table": Table.terminal, "markdown": Table.markdown, "latex": Table.latex}
+def drawn(tables: list[Table], style: str) -> str:
+    styles = {"table": Table.terminal, "markdown": Table.markdown, "latex": Table.latex}
+    if style not in styles:
+        raise InputError(f"There is no format {style!r} for tables. Choose from {', '.join(styles)}.")
+    return "\n\n".join(map(styles[style], tables))

@@ -14,6 +14,7 @@ from cdcl_bench.splits.density import density
 
 SUBSETS = ("train", "val", "test_iid", "test_ood")
 MIN_VIDEOS = 11  # the fewest of which 5% rounds to one
+LENGTH_GROUPS = 20
 DIGITS = 11  # scores are ranked as they are stored, so a machine's rounding noise cannot break a tie
 
 
@@ -35,8 +36,20 @@ def _by_density(queries: Queries) -> tuple[Floats, list[list[int]]]:
     return _video_means(queries, density(queries.moments[0])), [list(range(len(queries.videos)))]
 
 
+def _by_location(queries: Queries) -> tuple[Floats, list[list[int]]]:
+    """The density of relative centres, with videos competing only against those whose moments are as long."""
+    points = queries.moments[0]
+    length = np.nan_to_num(_video_means(queries, points[:, 1] - points[:, 0])).round(DIGITS).tolist()
+    order = sorted(range(len(length)), key=lambda i: (length[i], queries.videos[i]))
+    groups = np.array_split(order, min(LENGTH_GROUPS, len(order) // 5))
+    return _video_means(queries, density(points.mean(axis=1, keepdims=True))), [group.tolist() for group in groups]
+
+
 # A criterion gives each video a score, and the groups within which the lowest fifth becomes test_ood.
-CRITERIA: dict[str, Callable[[Queries], tuple[Floats, list[list[int]]]]] = {"density": _by_density}
+CRITERIA: dict[str, Callable[[Queries], tuple[Floats, list[list[int]]]]] = {
+    "density": _by_density,
+    "location": _by_location,
+}
 
 
 def assign(queries: Queries, criterion: str, seed: int) -> dict[str, Placed]:
@@ -60,11 +73,15 @@ def assign(queries: Queries, criterion: str, seed: int) -> dict[str, Placed]:
         seen += len(group)
         rarest = sorted(group, key=lambda i: (math.inf if scores[i] is None else scores[i], videos[i]))
         subset |= dict.fromkeys(rarest[: seen // 5 - len(subset)], "test_ood")
-    rest = [i for i in range(len(videos)) if i not in subset]
-    rest.sort(key=lambda i: hashlib.sha256(f"{seed}:{videos[i]}".encode()).digest())
+    rest = [queries.video_of[name] for name in shuffled([v for i, v in enumerate(videos) if i not in subset], seed)]
     held = round(len(videos) / 20)
     subset |= dict.fromkeys(rest[:held], "val") | dict.fromkeys(rest[held : 2 * held], "test_iid")
     return dict(sorted((name, Placed(subset.get(i, "train"), scores[i])) for i, name in enumerate(videos)))
+
+
+def shuffled(videos: list[str], seed: int) -> list[str]:
+    """An order that depends on no library version, file order or machine."""
+    return sorted(videos, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())
 
 
 def assignment_digest(videos: dict[str, Placed]) -> str:

@@ -1,25 +1,14 @@
-"""Build a split and store it as a version that never changes."""
+"""Build a split from annotations by a criterion."""
 
-import hashlib
-import logging
-from pathlib import Path
-
-import msgspec
-
-from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.download import fetch, git_blob_id
-from cdcl_bench.datasets.faults import describe_faults, find_faults
-from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.datasets.reading import Paths, path_list, read_annotations
+from cdcl_bench.datasets.queries import Rows
+from cdcl_bench.datasets.reading import Paths, assemble, path_list, read_annotations, read_file
 from cdcl_bench.errors import InputError, some
-from cdcl_bench.files.atomic import locked, staged, write_bytes
 from cdcl_bench.files.content import PathLike, read_content
-from cdcl_bench.files.csv_text import csv_text
-from cdcl_bench.splits.assignment import SUBSETS, Placed, assign, assignment_digest
-from cdcl_bench.splits.split import FORMAT_VERSION, VIDEO_COLUMNS, Counts, Manifest, Parameters, SourceFile, Split
-from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, Recipe, check_name, recipes, stored_splits
-
-log = logging.getLogger(__name__)
+from cdcl_bench.splits.assignment import SUBSETS, assign
+from cdcl_bench.splits.split import Parameters, Split
+from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, Recipe, check_name, recipes
+from cdcl_bench.splits.writing import store_split
 
 
 def make_split(
@@ -49,31 +38,13 @@ def make_split(
     subsets = {
         part: queries.on_videos(v for v, placed in placement.items() if placed.subset == part) for part in SUBSETS
     }
-    faults = find_faults(queries)
-    for line in describe_faults(faults):
-        log.warning("%s", line)
-    manifest = Manifest(
-        format_version=FORMAT_VERSION,
-        name=name,
-        version=2 if recipe and parameters != usual else 1,
-        protocol=queries.protocol,
-        parameters=parameters,
-        sources=[SourceFile(Path(path).name, hashlib.sha256(read_content(path).data).hexdigest()) for path in paths],
-        annotations_digest=queries.digest,
-        assignment_digest=assignment_digest(placement),
-        subsets={part: Counts(len(rows.videos), len(rows), rows.digest) for part, rows in subsets.items()},
-        faults={kind: len(ids) for kind, ids in faults.items()},
-    )
-    return _store(manifest, placement, _label_files(queries, subsets, faults), splits_dir)
+    return store_split(name, parameters, {"annotations": paths}, queries, subsets, placement, splits_dir)
 
 
 def _check_own_sources(name: str, recipe: Recipe, paths: list[PathLike]) -> None:
     by_blob = {source.git_blob: source for source in recipe.sources}
     by_content = {source.content: source for source in recipe.sources}
-    given = [
-        by_blob.get(git_blob_id(read_content(path).data)) or by_content.get(read_annotations(path).digest)
-        for path in paths
-    ]
+    given = [by_blob.get(git_blob_id(read_content(path).data)) or by_content.get(_digest(path)) for path in paths]
     strangers = [path for path, source in zip(paths, given, strict=True) if source is None]
     missing = [source.name for source in recipe.sources if source not in given]
     if strangers or missing:
@@ -85,50 +56,6 @@ def _check_own_sources(name: str, recipe: Recipe, paths: list[PathLike]) -> None
         )
 
 
-def _label_files(queries: Queries, subsets: dict[str, Queries], faults: dict[str, list[str]]) -> dict[str, bytes]:
-    """The files that hold the dataset's labels, which a `.gitignore` among them keeps out of any repository."""
-    tested = subsets | {"test": queries.on_videos(subsets["test_iid"].videos + subsets["test_ood"].videos)}
-    entry = {name: (queries.video_durations[name], i) for i, name in enumerate(sorted(queries.videos))}
-    index = {part: {name: entry[name] for name in sorted(rows.videos)} for part, rows in tested.items()}
-    files = {f"{part}.jsonl": tvr.lines(rows) for part, rows in tested.items()}
-    files["video2dur_idx.json"] = msgspec.json.encode(index)
-    if faults:
-        rows = [(name, kind) for kind, ids in faults.items() for name in ids]
-        files["faults.csv"] = csv_text([("query_id", "fault"), *rows]).encode()
-    return {".gitignore": "".join(f"{name}\n" for name in [".gitignore", *files]).encode(), **files}
-
-
-def _store(manifest: Manifest, placement: dict[str, Placed], labels: dict[str, bytes], splits_dir: PathLike) -> Split:
-    """Write the labels of the version that equals this one, or else a new version, from `manifest.version` on."""
-    home = Path(splits_dir) / manifest.name
-    with locked(home):
-        earlier = stored_splits(splits_dir, manifest.name)
-        same = next((split for split in earlier if _identity(split.manifest) == _identity(manifest)), None)
-        taken = [int(path.name[1:]) for path in home.glob("v*") if path.name[1:].isdecimal()]
-        taken += [split.manifest.version for split in earlier]
-        if same:
-            manifest = same.manifest
-        elif manifest.version in taken:
-            manifest.version = max(taken) + 1
-        rows = [(name, *placed) for name, placed in (same.placement if same else placement).items()]
-        records = {
-            "videos.csv": csv_text([VIDEO_COLUMNS, *rows]).encode(),
-            "manifest.json": msgspec.json.format(msgspec.json.encode(manifest)) + b"\n",
-        }
-        folder = home / f"v{manifest.version}"
-        if folder.exists():
-            missing = {name: data for name, data in records.items() if not (folder / name).exists()}
-            for name, data in (labels | missing).items():
-                write_bytes(folder / name, data)
-        else:
-            with staged(folder) as draft:
-                draft.mkdir()
-                for name, data in (labels | records).items():
-                    (draft / name).write_bytes(data)
-    split = Split(folder, manifest)
-    log.info("%s %s in %s", "Reproduced" if same else "Created", split, folder)
-    return split
-
-
-def _identity(manifest: Manifest) -> tuple[object, ...]:
-    return manifest.annotations_digest, manifest.parameters, manifest.assignment_digest
+def _digest(path: PathLike) -> str:
+    file = read_file(path)
+    return assemble([file]).digest if isinstance(file, Rows) else ""

@@ -17,12 +17,12 @@ def card(split: Split, labels: Queries | None = None) -> Card:
     figures: Card = {name: {"videos": n.videos, "queries": n.queries} for name, n in split.manifest.subsets.items()}
     if labels is None and not split.built:
         return figures
-    subsets = {name: split.queries(name, labels) for name in SUBSETS}
+    subsets = {name: split.queries(name, labels) for name in SUBSETS if split.size(name)}
     types = sorted({query.type for queries in subsets.values() for query in queries} - {""})
-    train_length, train_centre = length_and_centre(subsets["train"].moments[0])
+    first, reference = next(iter(subsets.items()))
     for name, queries in subsets.items():
-        points, query = queries.moments
-        if len(points) and len(train_length):
+        if queries.timed and reference.timed and len(queries.moments[0]) and len(reference.moments[0]):
+            (points, query), (first_length, first_centre) = queries.moments, length_and_centre(reference.moments[0])
             length, centre = length_and_centre(points)
             seconds = length * queries.duration[query]
             figures[name] |= {
@@ -32,8 +32,8 @@ def card(split: Split, labels: Queries | None = None) -> Card:
                 "mean centre (% of video)": 100 * float(centre.mean()),
                 "centre in first fifth (%)": 100 * float(np.mean(centre < 0.2)),
                 "starts at zero (%)": 100 * float(np.mean(points[:, 0] == 0)),
-                "KS to train, length": ks_distance(length, train_length),
-                "KS to train, centre": ks_distance(centre, train_centre),
+                f"KS to {first}, length": ks_distance(length, first_length),
+                f"KS to {first}, centre": ks_distance(centre, first_centre),
             }
         counts = Counter(query.type for query in queries)
         figures[name] |= {f"type {kind} (%)": 100 * counts[kind] / len(queries) for kind in types}

@@ -1,23 +1,21 @@
 """List, describe, verify and compare stored splits."""
 
-import json
 import math
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cdcl_bench.datasets.reading import Paths, read_annotations
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike, read_content
 from cdcl_bench.files.json_text import decode
+from cdcl_bench.files.schemas import check_schema
 from cdcl_bench.splits.assignment import assign
 from cdcl_bench.splits.card import card
-from cdcl_bench.splits.split import PARTS, Split
+from cdcl_bench.splits.split import IMPORTED, PARTS, Split
 from cdcl_bench.splits.store import DEFAULT_DIR, load_split, recipes, stored_splits
 
 if TYPE_CHECKING:
     import pandas as pd
 
-SCHEMAS = Path(__file__).parents[1] / "schemas"
 LIST_COLUMNS = ["name", "version", "criterion", "state", "videos", "queries"]
 
 
@@ -55,14 +53,9 @@ def describe_split(split: str | Split, annotations: Paths = (), splits_dir: Path
 
 def verify_split(split: str | Split, annotations: Paths = (), splits_dir: PathLike = DEFAULT_DIR) -> list[str]:
     """Check a version against its manifest and rebuild its assignment. Returns what held, and raises otherwise."""
-    import jsonschema
-
     split = load_split(split, splits_dir)
     content = read_content(split.folder / "manifest.json")
-    try:
-        jsonschema.validate(decode(content, dict), json.loads((SCHEMAS / "manifest.schema.json").read_bytes()))
-    except jsonschema.ValidationError as error:
-        raise InputError(f"{content.name}, at {error.json_path}: {error.message[:200]}.") from None
+    check_schema(content, "manifest")
     for name, counts in split.manifest.subsets.items():
         if len(split.videos(name)) != counts.videos:
             raise InputError(f"{content.name}: the count of videos in {name} is not that of videos.csv.")
@@ -70,7 +63,7 @@ def verify_split(split: str | Split, annotations: Paths = (), splits_dir: PathLi
     if split.built:
         _verify_label_files(split)
         held.append("the subset files hold the recorded labels")
-    if split.built or annotations:
+    if (split.built or annotations) and split.manifest.parameters.criterion != IMPORTED:
         _verify_assignment(split, annotations)
         held.append("the labels and parameters reproduce every frequency score and subset")
     return held
@@ -86,7 +79,7 @@ def _verify_label_files(split: Split) -> None:
         changed = None
         if index.get(name) != {video: (length, number[video]) for video, length in queries.video_durations.items()}:
             changed = "video2dur_idx.json"
-        if name == "test" and read_annotations(split.folder / "test.jsonl").digest != queries.digest:
+        if name == "test" and len(queries) and read_annotations(split.folder / "test.jsonl").digest != queries.digest:
             changed = "test.jsonl"
         if changed:
             raise InputError(f"{split.folder / changed}: was changed. Restore it with: {split.rebuild_command}")

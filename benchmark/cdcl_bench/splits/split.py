@@ -66,14 +66,15 @@ class Manifest(msgspec.Struct):
 class Split:
     folder: Path
     manifest: Manifest
+    bundled: bool = False
 
     @classmethod
-    def open(cls, folder: Path) -> "Split":
+    def open(cls, folder: Path, bundled: bool = False) -> "Split":
         content = read_content(folder / "manifest.json")
         manifest = decode_versioned(content, Manifest, FORMAT_VERSION)
         if set(manifest.subsets) != set(SUBSETS):
             raise InputError(f"{content.name}: `subsets` must list {', '.join(SUBSETS)}.")
-        return cls(folder, manifest)
+        return cls(folder, manifest, bundled)
 
     def __str__(self) -> str:
         return f"{self.manifest.name}@v{self.manifest.version}"
@@ -89,7 +90,7 @@ class Split:
     @property
     def built(self) -> bool:
         """Whether the subset files, which are not committed, are there."""
-        return all((self.folder / f"{name}.jsonl").is_file() for name in SUBSETS)
+        return not self.bundled and all((self.folder / f"{name}.jsonl").is_file() for name in SUBSETS)
 
     @cached_property
     def placement(self) -> dict[str, Placed]:

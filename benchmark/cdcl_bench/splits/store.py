@@ -42,11 +42,12 @@ def stored_splits(splits_dir: PathLike = DEFAULT_DIR, name: str = "*") -> list[S
     """Every version, by name and then oldest first. The user's copy stands in for a bundled one."""
     bundled = [path for path in BUNDLED.glob(f"{name}/v1/manifest.json") if (path.parents[1] / "recipe.json").exists()]
     folders = {
-        (path.parents[1].name, int(path.parent.name[1:])): path.parent
-        for path in [*bundled, *Path(splits_dir).glob(f"{name}/v*/manifest.json")]
+        (path.parents[1].name, int(path.parent.name[1:])): (path.parent, paths is bundled)
+        for paths in (bundled, Path(splits_dir).glob(f"{name}/v*/manifest.json"))
+        for path in paths
         if path.parent.name[1:].isdecimal()
     }
-    return [Split.open(folders[key]) for key in sorted(folders)]
+    return [Split.open(*folders[key]) for key in sorted(folders)]
 
 
 def versions(reference: str, splits_dir: PathLike = DEFAULT_DIR) -> list[Split]:

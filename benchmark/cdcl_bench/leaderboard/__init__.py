@@ -1,0 +1,1 @@
+"""Entries, their recomputed results, and the static site."""

@@ -1,0 +1,63 @@
+"""A diagnosis in plain sentences. Each claims only what its interval supports."""
+
+from cdcl_bench.analysis.diagnosis import Diagnosis
+from cdcl_bench.analysis.resampling import Estimate
+
+
+def _points(estimate: Estimate) -> str:
+    return f"{estimate.value:+.1f} points (95% interval {estimate.low:.1f} to {estimate.high:.1f})"
+
+
+def verdict(diagnosis: Diagnosis) -> list[str]:
+    return [sentence for part in (_gap, _blind, _pull) if (sentence := part(diagnosis))]
+
+
+def _gap(diagnosis: Diagnosis) -> str:
+    result, task, metric = diagnosis.result, diagnosis.task, diagnosis.metric
+    raw, matched = result.gaps.get(task, {}).get(metric, (None, None))
+    if raw is None:
+        return f"{task} {metric} is {result.metrics[task][metric]:.1f}. A gap needs a submission for `test`."
+    iid, ood = (result.groups[name][task][metric] for name in ("test_iid", "test_ood"))
+    opening = f"{task} {metric} is {iid:.1f} on test-IID and {ood:.1f} on test-OOD, a gap of {_points(raw)}."
+    if matched is None:
+        return f"{opening} The two share no moment lengths, so length and position cannot be told apart."
+    if matched.low > 0:
+        meaning = "Length does not explain it: the model does worse where moments lie in unusual places."
+    elif matched.high < 0:
+        meaning = "At equal lengths the model does better on test-OOD, so there is no sign that it leans on position."
+    elif raw.low > 0 or raw.high < 0:
+        meaning = "That could be chance, so the raw gap may come from moment length alone."
+    else:
+        meaning = (
+            f"Neither gap is beyond chance, though a real one of up to {matched.high:.1f} points is not ruled out."
+        )
+    return f"{opening} At equal moment lengths it is {_points(matched)}. {meaning}"
+
+
+def _blind(diagnosis: Diagnosis) -> str:
+    result = diagnosis.result
+    if not result.blind or diagnosis.task != "VMR":
+        return ""
+    (name, blind), group = result.blind, "test_ood" if "test_ood" in result.subsets else "all"
+    ours, theirs = (each.intervals[group]["VMR"][diagnosis.metric] for each in (result, blind))
+    relation = (
+        "clearly above" if ours.low > theirs.high else "clearly below" if ours.high < theirs.low else "within reach of"
+    )
+    return (
+        f"On {'test-OOD' if group != 'all' else 'these queries'} the model is {relation} the best blind baseline, "
+        f"{name}, which scores {theirs.value:.1f} without seeing the video or the query."
+    )
+
+
+def _pull(diagnosis: Diagnosis) -> str:
+    true, predicted, pull = diagnosis.commonness
+    side = "nearer to" if pull.low > 0 else "further from"
+    return (
+        f"Its top moments are on average more common than {predicted.mean():.0f}% of the {diagnosis.prior_name} "
+        f"moments, and the true ones than {true.mean():.0f}%, a difference of {_points(pull)}. "
+        + (
+            f"So it answers {side} the usual spans than the truth lies."
+            if pull.low > 0 or pull.high < 0
+            else "That could be chance."
+        )
+    )

@@ -1,0 +1,162 @@
+import gzip
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import jsonschema
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cdcl_bench
+from cdcl_bench.files import content
+from cdcl_bench.files.schemas import SCHEMAS
+from tests.conftest import labels, refused, run, submission, write, write_lines
+
+NUMBER = st.from_regex(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,2})?", fullmatch=True)
+SPACE = st.sampled_from(["", "", " ", "\n", "\r\n\t "])
+INDEX = st.sampled_from(["0", "1", "2", "1.0", "2e0", "0.1E1", "-0"])
+
+
+@st.composite
+def json_lists(draw, row):
+    def listed(items):
+        return "[" + ",".join(draw(SPACE) + item + draw(SPACE) for item in items) + draw(SPACE) + "]"
+
+    return [listed(map(listed, rows)) for rows in draw(st.lists(st.lists(row, max_size=4), min_size=1, max_size=4))]
+
+
+EXTRA = st.sampled_from(["null", '"a],[b"', "[1,[2]]", '{"x":[]}', "true"])
+EVEN = st.tuples(INDEX, NUMBER, NUMBER, NUMBER)
+
+
+@given(
+    st.one_of(
+        json_lists(EVEN),
+        json_lists(st.one_of(EVEN, EVEN.map(lambda r: r[:3]), st.tuples(INDEX, NUMBER, NUMBER, NUMBER, EXTRA))),
+    )
+)
+def test_tvr_reader_agrees_with_the_standard_library(lists):
+    entries = ",".join(f'{{"predictions":{rows},"desc":"]]","desc_id":{i}}}' for i, rows in enumerate(lists))
+    text = f'{{"VCMR":[{entries}], "video2idx":{{"a":0,"b":1,"c":2}}}}'
+    ranking = cdcl_bench.read_predictions(write("p.json", text)).tasks["VCMR"]
+    expected = [entry["predictions"] for entry in json.loads(text)["VCMR"]]
+    assert np.diff(ranking.offsets).tolist() == list(map(len, expected))
+    rows = np.array([[*row, np.nan][:4] for rows in expected for row in rows], float).reshape(-1, 4)
+    np.testing.assert_array_equal(np.stack([ranking.video, *ranking.times, ranking.score], 1), rows)
+
+
+@given(json_lists(st.tuples(NUMBER, NUMBER, NUMBER)))
+def test_moment_detr_reader_agrees_with_the_standard_library(lists):
+    lines = [f'{{"qid":{i},"pred_relevant_windows":{" ".join(rows.split())}}}' for i, rows in enumerate(lists)]
+    ranking = cdcl_bench.read_predictions(write("p.jsonl", "\n".join(lines))).tasks["VMR"]
+    rows = np.array([row for line in lines for row in json.loads(line)["pred_relevant_windows"]], float).reshape(-1, 3)
+    np.testing.assert_array_equal(np.stack([*ranking.times, ranking.score], 1), rows)
+
+
+@given(
+    st.lists(st.tuples(NUMBER, NUMBER), min_size=1, max_size=6), st.sampled_from(",;\t|"), st.sampled_from(["", " "])
+)
+def test_csv_reader_agrees_with_the_standard_library(rows, separator, space):
+    lines = [("query_id", "start", "end"), *(("007", *row) for row in rows)]
+    ranking = cdcl_bench.read_predictions(
+        write("p.csv", "\n".join((separator + space).join(line) for line in lines))
+    ).tasks["VMR"]
+    assert ranking.query_ids == ["007"]
+    assert list(zip(*ranking.times, strict=True)) == [tuple(map(float, row)) for row in rows]
+
+
+def test_all_layouts_give_one_result():
+    truth, lists = (
+        labels([0, 10], [5, 20], [1, 2]),
+        [[[0, 40, 50, 0.9], [0, 0, 10, 0.5]], [[1, 5, 19, 0.8]], [[2, 9, 12, 0.1]]],
+    )
+    plain = submission(lists)
+    expected = cdcl_bench.score(plain, annotations=truth).metrics
+    with zipfile.ZipFile("run.zip", "w") as archive:
+        archive.writestr("__MACOSX/run/._pred.json", b"\0\5")
+        archive.write(plain, "run/pred.json")
+    frame = pd.DataFrame(
+        [(i + 1, f"v{v}", *rest) for i, rows in enumerate(lists) for v, *rest in rows][::-1],
+        columns=["query_id", "video_id", "start", "end", "score"],
+    )
+    given = [
+        "run.zip",
+        write("p.json.gz", gzip.compress(plain.read_bytes())),
+        write("bom.json", b"\xef\xbb\xbf" + json.dumps(json.loads(plain.read_text()), indent=2).encode()),
+        write_lines(
+            "p.jsonl",
+            [{"qid": i + 1, "pred_relevant_windows": [row[1:] for row in rows]} for i, rows in enumerate(lists)],
+        ),
+        write("p.csv", frame.to_csv(index=False)),
+        write(
+            "saved.csv",
+            "Run 3\r\n\r\n"
+            + frame.rename(columns=str.upper).to_csv(index=False, sep=";", decimal=",")
+            + ";;;;\r\n\r\n",
+        ),
+        frame,
+        frame.drop(columns="video_id"),
+    ]
+    for each in given:
+        assert cdcl_bench.score(each, annotations=truth).metrics == expected
+        for name in ("out.json", "out.json.gz", "out.parquet"):
+            cdcl_bench.convert(each, name, annotations=truth)
+            assert cdcl_bench.score(name, annotations=truth).metrics == expected
+    jsonschema.validate(
+        json.loads(Path("out.json").read_text()), json.loads((SCHEMAS / "predictions.schema.json").read_text())
+    )
+
+
+def test_one_wrong_video_makes_an_unnamed_task_vcmr():
+    guesses = write("p.csv", "query_id,video_id,start,end,score\n1,v0,0,9,1\n2,v0,0,9,1\n")
+    assert list(cdcl_bench.score(guesses, annotations=labels([0, 9], [0, 9])).metrics) == ["VCMR"]
+
+
+def test_an_empty_list_survives_parquet():
+    run("convert", submission([[], [[1, 0, 2]]]), "-o", "p.parquet")
+    assert cdcl_bench.read_predictions("p.parquet").tasks["VMR"].offsets.tolist() == [0, 0, 1]
+
+
+def test_arrays_of_the_wrong_shape_are_refused():
+    with pytest.raises(cdcl_bench.InputError, match=r"not \(2, 3\)"):
+        cdcl_bench.predictions_from_arrays([1, 2], np.zeros((2, 3)))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "is empty"),
+        (b'{"video2idx": {"v0": 0}, "VCMR": [{"desc_id": 1, "predictions": [[0, 1', "cut off"),
+        (b'{"video2idx": {"v0": 0}, "VCMR": [{"desc_id": 1, "predictions": [[0, "x", 2]]}]}', "query 1"),
+        (b'{"video2idx": {"v0": 0}, "format_version": 9}', "format version 9"),
+        (b'{"video2idx": {"v0": 0}, "x": ' + b"[" * 200_000, "nested deeper"),
+        (b'{"desc_id": 1, "desc": "a", "ts": [0, 1]}', "looks like annotations"),
+        (b"<!DOCTYPE html>", "web page"),
+        (pickle.dumps([1]), "pickle"),
+        (b"PAR1abc", "damaged Parquet"),
+        (gzip.compress(b"{}" * 99)[:-9], "cut off"),
+        ("query_id,start,end\n1,0,1".encode("utf-16"), "UTF-8"),
+        (b"query_id,start,end\n1,0,1\n\n1,0:05,9\n", "line 4: start must be a number"),
+        (b"query_id,start,end\n1,0,1\n1,0,5,9\n", "line 3: has 4 cells"),
+        (b"query_id,start,end,score\n1,0,1,\n", "score is missing"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_files_get_their_cause(data, cause):
+    message = refused("score", write("bad", data), "--annotations", labels([0, 1]))
+    assert cause in message and "bad" in message and len(message) < 400
+
+
+def test_size_limits(monkeypatch):
+    with Path("huge.json").open("wb") as file:
+        file.truncate(content.MAX_BYTES + 1)
+    assert "limit of 8 GiB" in refused("score", "huge.json")
+    monkeypatch.setattr(content, "ALWAYS_UNPACKED", 1 << 20)
+    with zipfile.ZipFile("bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("similarity.npy", bytes(20 << 20))
+    for name in ("bomb.zip", write("bomb.gz", gzip.compress(bytes(20 << 20)))):
+        assert "unpacks to more than" in refused("score", name)

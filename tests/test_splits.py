@@ -1,0 +1,152 @@
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ks_2samp
+
+import cdcl_bench
+from cdcl_bench.splits.assignment import CRITERIA, SUBSETS
+from cdcl_bench.splits.card import ks_distance
+from tests.conftest import ROOT, labels, refused, run, write, write_lines
+
+
+def test_real_scores_and_ood_videos_are_scipys(real, tvr_val):
+    ours = cdcl_bench.make_split("tvr-ood-val", tvr_val).table().set_index("video_id")
+    expected = pd.read_csv(real / "expected/tvr_val_frequency_scores.csv", index_col=0)["frequency_score"]
+    np.testing.assert_allclose(ours["frequency_score"][expected.index], expected, rtol=1e-9)
+    assert set(ours.index[ours["subset"] == "test_ood"]) == set(expected.nsmallest(435).index)
+
+
+@pytest.mark.parametrize("name", ["tvr-ood-val", "tvr-loc-val"])
+def test_committed_versions_are_reproduced_from_shuffled_lines(tvr_val, name):
+    lines = tvr_val.read_text().splitlines()
+    random.Random(0).shuffle(lines)
+    split = cdcl_bench.make_split(name, write("shuffled.jsonl", "\n".join(lines)))
+    assert str(split) == f"{name}@v1"
+    assert (split.folder / "videos.csv").read_bytes() == (ROOT / f"splits/{name}/v1/videos.csv").read_bytes()
+    assert "reproduce every frequency score" in run("splits", "verify", name)
+
+
+def test_location_shifts_position_and_holds_length(tvr_val):
+    split = cdcl_bench.make_split("tvr-loc-val", tvr_val)
+    ood = split.queries("test_ood").moments[0]
+    rest = np.vstack([split.queries(name).moments[0] for name in SUBSETS[:3]])
+    assert ks_2samp(np.diff(ood).ravel(), np.diff(rest).ravel()).statistic <= 0.06
+    assert ks_2samp(ood.mean(1), rest.mean(1)).statistic >= 0.30
+    assert ks_distance(ood.mean(1), rest.mean(1)) == pytest.approx(ks_2samp(ood.mean(1), rest.mean(1)).statistic)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("videos", [11, 37, 200])
+def test_subsets_are_disjoint_and_sized(corpus, criterion, videos):
+    path = write("part.jsonl", "\n".join(corpus.read_text().splitlines()[: 5 * videos]))
+    split = cdcl_bench.make_split("toy", path, criterion=criterion)
+    found = [cdcl_bench.read_annotations(split.folder / f"{name}.jsonl").videos for name in SUBSETS]
+    assert [len(each) for each in found[1:]] == [round(videos / 20), round(videos / 20), videos // 5]
+    assert len({video for each in found for video in each}) == sum(map(len, found)) == videos
+
+
+def test_a_version_never_changes(corpus, split):
+    before = {path.name: path.read_bytes() for path in split.folder.iterdir()}
+    assert [str(cdcl_bench.make_split("toy", corpus, seed=seed)) for seed in (0, 1, 0)] == [
+        "toy@v1",
+        "toy@v2",
+        "toy@v1",
+    ]
+    assert {path.name: path.read_bytes() for path in split.folder.iterdir()} == before
+    moved = cdcl_bench.diff_splits("toy@v1", "toy@v2")
+    assert len(moved) and "test_ood" not in {*moved["old"], *moved["new"]}
+    assert "seed 0 becomes 1" in run("splits", "diff", "toy@v1", "toy@v2").replace("\n", " ")
+
+
+def test_card_and_list(split):
+    lengths = np.diff(split.queries("test_ood").windows).mean()
+    assert cdcl_bench.describe_split("toy")["test_ood"]["mean length (s)"] == pytest.approx(lengths)
+    assert f"{lengths:.1f}" in run("splits", "show", "toy")
+    states = cdcl_bench.list_splits().set_index("name")["state"]
+    assert (states["toy"], states["tvr-ood"]) == ("built", "recipe only")
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("videos.csv", ",test_ood,", ",train,"),
+        ("train.jsonl", "The", "A"),
+        ("test.jsonl", "The", "A"),
+        ("video2dur_idx.json", ".", "1."),
+    ],
+)
+def test_verify_finds_a_changed_file(split, name, old, new):
+    write(split.folder / name, (split.folder / name).read_text().replace(old, new, 1))
+    assert name in refused("splits", "verify", "toy")
+
+
+def test_faulty_labels_are_named_and_kept(corpus):
+    records = list(map(json.loads, corpus.read_text().splitlines()))
+    for record, span in zip(records, [[0, 0], [61.29, 60.71], [1, 500]], strict=False):
+        record["ts"] = span
+    split = cdcl_bench.make_split("toy", write_lines("faulty.jsonl", records))
+    assert split.manifest.faults["no_length"] == 2
+    assert "2,ends_after_video" in (split.folder / "faults.csv").read_text()
+    assert split.queries().rows[2].windows == ((1, 500),) and split.size("all") == len(records)
+    assert np.isfinite(split.table()["frequency_score"]).all()
+
+
+def test_refusals(corpus):
+    assert "too few" in refused("make-split", "a", "--annotations", labels([0, 1], [2, 9]))
+    assert "all the same" in refused("make-split", "a", "--annotations", labels(*[[0, 1]] * 30))
+    assert "no labels" in refused(
+        "make-split", "a", "--annotations", write_lines("t.jsonl", [{"desc_id": 1, "desc": "x"}])
+    )
+    assert "use another name" in refused("make-split", "tvr-ood-val", "--annotations", corpus)
+    assert "line 1" in refused("make-split", "a", "--annotations", write("cut.jsonl", corpus.read_bytes()[:60]))
+    for name in ("../out", "/tmp/out", "a/b", "..", "a\\b"):
+        assert "cannot be a name" in refused("make-split", name, "--annotations", corpus)
+    assert not Path("splits").exists()
+
+
+def test_a_newer_format_is_refused(split):
+    write(split.folder / "manifest.json", {"format_version": 2})
+    assert "format version 2" in refused("splits", "show", "toy")
+
+
+def test_runs_at_once_each_get_a_whole_version(corpus):
+    command = [sys.executable, "-m", "cdcl_bench", "make-split", "toy", "--annotations", corpus, "--seed"]
+    assert [each.wait() for each in [subprocess.Popen([*command, seed]) for seed in "010"]] == [0, 0, 0]
+    assert sorted(cdcl_bench.load_split(f"toy@v{n}").manifest.parameters.seed for n in (1, 2)) == [0, 1]
+    assert len(list(Path("splits/toy").glob("v*"))) == 2 and cdcl_bench.verify_split("toy@v1")
+
+
+def test_import_reports_shared_videos_and_keeps_them(caplog):
+    def table(*videos):
+        return "video_id,start,end,duration,query\n" + "".join(
+            f"{v},{i},{2 * i + 3},30,q\n" for i, v in enumerate(videos)
+        )
+
+    files = {
+        "train": write("a.csv", table(*"abc")),
+        "test_iid": write("b.csv", table(*"cd")),
+        "test_ood": write("c.csv", table(*"ef")),
+    }
+    cdcl_bench.import_split("own", **files)
+    split = cdcl_bench.load_split("own")
+    assert split.manifest.faults == {"videos_in_two_subsets": 1}
+    assert split.queries("test").ids == ["c#1", "d#0", "e#0", "f#0"] and split.videos("train") == ["a", "b", "c"]
+    assert len(cdcl_bench.verify_split("own")) == 3 and "two subsets: 1" in run("splits", "show", "own").replace(
+        "\n", " "
+    )
+    assert str(cdcl_bench.import_split("own", **files)) == "own@v1"
+
+
+def test_import_from_lists_with_a_held_out_val():
+    captions = write("captions.json", {f"v{i}": ["one", "two"] for i in range(30)})
+    train, test = write("train.txt", "\n".join(f"v{i}" for i in range(20))), write("test.csv", "video_id\nv25\nv21\n")
+    run("import-split", "own", "--train", train, "--test", test, "--annotations", captions, "--hold-out", 0.1)
+    split = cdcl_bench.load_split("own")
+    assert [split.size(name) for name in ("train", "val", "test")] == [36, 4, 4]
+    assert split.subsets == ["train", "val", "test", "all"] and "ok" in run("splits", "verify", "own")
