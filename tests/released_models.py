@@ -1,11 +1,10 @@
 """The released XML and ReLoCLNet, from the user's own checkouts, holding our weights."""
 
-import importlib
 import re
-import sys
 
-import numpy as np
 import torch
+
+from tests.peers import imported
 
 NAMES = [
     (r"query_projection\.", "query_input_proj."),
@@ -26,18 +25,6 @@ NAMES = [
     (r"\.norm\.", ".LayerNorm."),
     (r"^pooling", "modular_vector_mapping"),
 ]
-
-
-def imported(checkout, module):
-    """The two checkouts have packages of one name, and use an alias that NumPy has since removed."""
-    np.int = int
-    for name in [name for name in sys.modules if name.split(".")[0] in ("utils", "standalone_eval", "baselines")]:
-        del sys.modules[name]
-    sys.path.insert(0, str(checkout))
-    try:
-        return importlib.import_module(module)
-    finally:
-        sys.path.pop(0)
 
 
 def released(checkout, ours, widths):

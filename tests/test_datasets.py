@@ -43,6 +43,8 @@ LAYOUTS = {
         CAPTION,
     ),
     "msvd": ([{"w": ["x"], "v": [["a", "b"]]}, "v\n"], "v#0", CAPTION),
+    "lsmdc as saved": (['Clips\n"v"' + ';"0.0.1.0"' * 4 + ';"a b"\n;;;;;\n'], "v#0", CAPTION),
+    "csv from floats": (["query_id,video_id,caption\n7.0,v,a b\n"], "7", CAPTION),
     "lsmdc": (["v\t00.00.01.000\t00.00.02.000\t00.00.01.000\t00.00.02.000\ta b\n"], "v#0", CAPTION),
 }
 
@@ -78,6 +80,8 @@ def test_lsmdc_clips_may_repeat():
         (["video_id,caption\nv,a, b\n"], "quote text"),
         ([{"v": {"duration": 3, "timestamps": [[0, 1]], "sentences": []}}], "1 timestamps and 0 sentences"),
         (["video_id,start,end,duration,query\nv,1,inf,9,a\n"], "NaN or infinite"),
+        (["video_id,start,end,duration,query\nv,1,2,9,a\nTotal,1,2,9,\n"], "line 3: has no text"),
+        ([{"v7": {"duration": None, "timestamps": [], "sentences": []}}], "file0, v7: expected"),
         (["just some words"], "known layout"),
     ],
 )

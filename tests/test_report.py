@@ -30,7 +30,7 @@ def test_the_verdict_tells_a_blind_model_from_a_perfect_one(split, guesses):
     queries = split.queries("test")
     perfect = cdcl_bench.diagnose(cdcl_bench.predictions_from_arrays(queries.ids, queries.windows))
     gap, beside, pull = cdcl_bench.write_report(perfect, "r.html")
-    assert "Neither gap" in gap and "clearly above" in beside and "could be chance" in pull
+    assert "Neither gap" in gap and "above whole-video" in beside and "could be chance" in pull
 
 
 def test_the_page_is_self_contained(guesses):

@@ -157,7 +157,7 @@ def test_every_format_gives_both_test_subsets(split):
     assert table["value"]["gap raw", "R1@0.5"] == pytest.approx(100)
     for style, mark in (("table", "test_ood"), ("markdown", "| test_ood |"), ("latex", r"test\_ood")):
         text = run("score", "p.json", "--format", style)
-        assert mark in text and "100.00" in text and record["blind"]["name"] in text
+        assert mark in text and "100.00" in text and record["best_blind"] in text
     assert cdcl_bench.score("p.json").table()["test_iid"]["VMR", "mIoU"] == 100
 
 

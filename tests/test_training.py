@@ -102,7 +102,8 @@ def test_two_ranks_equal_one(model, settings):
     ]
     run(*command, "-o", "one")
     run("predict", "one", "--device=cpu", "-o", "one.parquet")
-    launch = "torch.distributed.run --nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0 --local-addr=127.0.0.1"
+    launch = "torch.distributed.run --nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0"
+    launch += " --local-addr=127.0.0.1"
     for arguments in ([*command, "-o", "two"], ["predict", "one", "--device=cpu", "-o", "two.parquet"]):
         subprocess.run([sys.executable, "-m", *launch.split(), "-m", "--", "cdcl_bench", *arguments], check=True)
     (one, record), (two, other) = load_checkpoint("one"), load_checkpoint("two")

@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from cdcl_baselines.features.texts import extract_subtitles as extract_subtitles
     from cdcl_baselines.features.videos import extract_videos as extract_videos
     from cdcl_baselines.features.visual_genome import extract_dictionary as extract_dictionary
+    from cdcl_baselines.fitting import train as train
     from cdcl_baselines.moment.cdcl import CDCL as CDCL
     from cdcl_baselines.prediction import predict as predict
     from cdcl_baselines.searching import search as search
-    from cdcl_baselines.training.run import train as train
 
 _MODULES = {
     "features.packing": ["open_features"],
@@ -24,6 +24,6 @@ _MODULES = {
     "moment.cdcl": ["CDCL"],
     "prediction": ["predict"],
     "searching": ["search"],
-    "training.run": ["train"],
+    "fitting": ["train"],
 }
 __getattr__, __dir__ = exports(__name__, _MODULES)

@@ -83,7 +83,7 @@ def load(
             )
         if len({Path(each.origin.encoder).name for each in (given, trained)} - {""}) > 1:
             raise InputError(
-                f"{given.name}: was made by {given.origin.encoder}, but {source} was trained on {trained.origin.encoder}."
+                f"{given.name}: was made by {given.origin.encoder}, but the model takes {trained.origin.encoder}."
             )
     model = family.build(record)
     model.load_state_dict(weights)

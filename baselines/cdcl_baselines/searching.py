@@ -74,7 +74,7 @@ def search(
 def _cached(path: Path, make: Callable[[], list[Tensor]], device: torch.device) -> list[Tensor]:
     if path.exists():
         stored = load_tensors(path)[0]
-        return [stored[str(i)].to(device) for i in range(len(stored))]
+        return [stored[str(i)].to(device, copy=True) for i in range(len(stored))]  # aligned, so it rounds as at first
     tensors = make()
     shutil.rmtree(path.parent, ignore_errors=True)  # the index of these files as they were before
     save_tensors(path, {str(i): tensor for i, tensor in enumerate(tensors)})

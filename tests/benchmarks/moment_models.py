@@ -18,7 +18,8 @@ from cdcl_baselines.moment.search import Search
 from cdcl_baselines.training.stepping import Stepper
 from tests.benchmarks.shapes import WIDTHS, model_and_batches, random_stores
 from tests.benchmarks.timing import report, seconds
-from tests.released_models import imported, padded_inputs, released
+from tests.peers import imported
+from tests.released_models import padded_inputs, released
 
 CPU = torch.device("cpu")
 WARM, TIMED, ROUND = 40, 18, 6  # kernels are compiled for each new shape; an epoch of TVR has 2,000 steps

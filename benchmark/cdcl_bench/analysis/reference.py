@@ -1,6 +1,4 @@
-"""The blind baseline that stands beside a model: the best of them on val."""
-
-from typing import NamedTuple
+"""The blind baselines that stand beside a model."""
 
 from cdcl_bench.analysis.blind import BLIND, blind_predictions
 from cdcl_bench.datasets.queries import Queries
@@ -11,15 +9,14 @@ from cdcl_bench.metrics.registry import METRICS
 from cdcl_bench.splits.split import Split
 
 
-class Reference(NamedTuple):
-    name: str
-    values: Columns  # of VMR
+def blind_values(split: Split, queries: Queries, ious: list[float], labels: Queries | None) -> dict[str, Columns]:
+    """The VMR values of the one with the best R1@0.5 on val, and then of the whole video.
 
-
-def best_blind(split: Split, queries: Queries, ious: list[float], labels: Queries | None) -> Reference | None:
-    """Chosen by VMR R1@0.5. None where the split lacks training or val moments, or durations."""
+    That one is always there, as it is weak on val and often strong on the long moments of test-OOD.
+    There are none where the split lacks training or val moments, or durations.
+    """
     if not (split.size("train") and split.size("val") and (split.built or labels)):
-        return None
+        return {}
 
     def scored(name: str, asked: Queries, thresholds: list[float]) -> Columns:
         asked.require("score against", times=True)
@@ -29,6 +26,6 @@ def best_blind(split: Split, queries: Queries, ious: list[float], labels: Querie
     try:
         train, val = split.queries("train", labels), split.queries("val", labels)
         name = max(BLIND, key=lambda name: float(scored(name, val, [0.5])["R1@0.5"].mean()))
-        return Reference(name, scored(name, queries, ious))
+        return {each: scored(each, queries, ious) for each in dict.fromkeys([name, "whole-video"])}
     except InputError:
-        return None
+        return {}

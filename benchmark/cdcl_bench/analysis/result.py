@@ -8,7 +8,7 @@ import numpy as np
 
 from cdcl_bench.analysis.gaps import Gap, gaps
 from cdcl_bench.analysis.intervals import ByMetric, estimates, summary
-from cdcl_bench.analysis.reference import best_blind
+from cdcl_bench.analysis.reference import blind_values
 from cdcl_bench.analysis.resampling import Estimate
 from cdcl_bench.arrays import Bools
 from cdcl_bench.datasets.queries import Queries
@@ -94,13 +94,13 @@ class Result:
         return gaps(values, self.queries, self.subsets["test_iid"], self.seed)
 
     @cached_property
-    def blind(self) -> "tuple[str, Result] | None":
-        """The name and result of the blind baseline that is best on val, where the split has training labels."""
+    def blind(self) -> "dict[str, Result]":
+        """The blind baseline that is best on val and then the whole video, where the split has training labels."""
         if self.split is None or not {"VMR", "VCMR"} & self.values.keys():
-            return None
+            return {}
         deepest = [metric for columns in self.values.values() for metric in columns if metric.startswith("R100@")]
-        found = best_blind(self.split, self.queries, sorted({float(name[5:]) for name in deepest}), self.labels)
-        return found and (found.name, replace(self, values={"VMR": found.values}, warnings=[]))
+        found = blind_values(self.split, self.queries, sorted({float(name[5:]) for name in deepest}), self.labels)
+        return {name: replace(self, values={"VMR": values}, warnings=[]) for name, values in found.items()}
 
     @property
     def protocol(self) -> str:
@@ -137,8 +137,10 @@ class Result:
             "metrics": self.metrics,
             "intervals": {name: _plain(found) for name, found in self.intervals.items()},
             "gaps": _plain(self.gaps),
-            "blind": self.blind
-            and {"name": self.blind[0], "metrics": self.blind[1].groups, "gaps": _plain(self.blind[1].gaps)},
+            "best_blind": next(iter(self.blind), None),
+            "blind": {
+                name: {group: each.groups[group] for group in self.intervals} for name, each in self.blind.items()
+            },
             **groups,
             **({"tied_queries": self.ties, "v2t_rule": V2T_RULE} if self.ties else {}),
             "warnings": self.warnings,

@@ -5,7 +5,7 @@ import msgspec
 from cdcl_bench.datasets.queries import Query, Rows, Span
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.json_text import decode
+from cdcl_bench.files.json_text import decode_map
 
 
 class _Video(msgspec.Struct, gc=False):
@@ -23,7 +23,7 @@ def recognises(content: Content) -> bool:
 
 def read(content: Content) -> Rows:
     rows = []
-    for name, video in decode(content, dict[str, _Video]).items():
+    for name, video in decode_map(content, _Video).items():
         if len(video.timestamps) != len(video.sentences):
             raise InputError(
                 f"{content.name}, {name}: has {len(video.timestamps)} timestamps and {len(video.sentences)} sentences."

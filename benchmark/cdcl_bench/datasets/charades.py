@@ -3,7 +3,6 @@
 import re
 
 from cdcl_bench.datasets.queries import Query, Rows
-from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
 
 _LINE = r"\s*(\S+)\s+(-?\d+\.?\d*)\s+(-?\d+\.?\d*)\s*##(.*)"
@@ -14,9 +13,6 @@ def recognises(content: Content) -> bool:
 
 
 def read(content: Content) -> Rows:
-    rows = []
-    for number, line in content.lines():
-        if not (found := re.fullmatch(_LINE, line)):
-            raise InputError(f"{content.name}, line {number}: must read `VIDEO start end##sentence`.")
-        rows.append(Query("", found[4].strip(), found[1], 0.0, ((float(found[2]), float(found[3])),)))
+    lines = content.records(_LINE, "##", "VIDEO start end##sentence")
+    rows = [Query("", line[4].strip(), line[1], 0.0, ((float(line[2]), float(line[3])),)) for line in lines]
     return Rows(rows, "plain", content.name)

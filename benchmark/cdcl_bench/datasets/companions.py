@@ -8,7 +8,7 @@ import msgspec
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.csv_table import Header, find_header, read_table
-from cdcl_bench.files.json_text import decode
+from cdcl_bench.files.json_text import decode_map
 
 _DURATION_COLUMNS = [("id", "length"), ("video_id", "duration")]
 
@@ -47,9 +47,7 @@ def recognises(content: Content) -> bool:
 def read(content: Content) -> VideoList | Durations:
     """`charades.json`, `Charades_v1_*.csv`, a CSV of `video_id` with or without `duration`, or one id a line."""
     if _is_json(content):
-        return Durations(
-            {name: video.duration for name, video in decode(content, dict[str, _Video]).items()}, content.name
-        )
+        return Durations({name: video.duration for name, video in decode_map(content, _Video).items()}, content.name)
     if not (header := _header(content)):
         return VideoList(content.text().split(), content.name)
     for key, value in _DURATION_COLUMNS:

@@ -1,20 +1,25 @@
 """LSMDC: a clip id, four times that retrieval does not use, and the sentence, separated by tabs."""
 
+import csv
 import re
 
 from cdcl_bench.datasets.queries import Query, Rows
-from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
+
+_TIME = r"\d+\.\d+\.\d+\.\d+"
+_LINE = rf'("?)([^\t,;"]+)"?([\t,;])(?: *"?{_TIME}"? *\3){{4}}(.*)'
 
 
 def recognises(content: Content) -> bool:
-    return bool(re.match(rb"[^\t\n]+(\t *\d+\.\d+\.\d+\.\d+ *){4}\t", content.head))
+    return any(re.match(_LINE.encode(), line[:300]) for line in content.head.splitlines()[:20])
 
 
 def read(content: Content) -> Rows:
+    """As released, quotes are part of the sentence. In a copy that a spreadsheet saved, they enclose it."""
     rows = []
-    for number, line in content.lines():
-        if len(cells := line.split("\t", 5)) < 6:
-            raise InputError(f"{content.name}, line {number}: must have six cells, separated by tabs.")
-        rows.append(Query("", cells[5].strip(), cells[0].strip()))
+    for line in content.records(_LINE, _TIME, "clip, four times, sentence"):
+        quoted, clip, separator, text = line.groups()
+        if (quoted or separator != "\t") and text.startswith('"'):
+            text = next(csv.reader([text], delimiter=separator))[0]
+        rows.append(Query("", text.strip(), clip.strip()))
     return Rows(rows, "plain", content.name)

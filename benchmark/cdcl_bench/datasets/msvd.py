@@ -4,7 +4,7 @@ import re
 
 from cdcl_bench.datasets.queries import Query, Rows
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.json_text import decode
+from cdcl_bench.files.json_text import decode_map
 
 
 def recognises(content: Content) -> bool:
@@ -14,7 +14,7 @@ def recognises(content: Content) -> bool:
 def read(content: Content) -> Rows:
     rows = [
         Query("", caption if isinstance(caption, str) else " ".join(caption), video)
-        for video, captions in decode(content, dict[str, list[str | list[str]]]).items()
+        for video, captions in decode_map(content, list[str | list[str]]).items()
         for caption in captions
     ]
     return Rows(rows, "plain", content.name)

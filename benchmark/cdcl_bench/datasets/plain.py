@@ -46,12 +46,15 @@ def _rows(columns: dict[str, list[Any]], source: str, unit: str) -> Rows:
     def first_of(*names: str) -> list[Any]:
         return next((columns[name] for name in names if name in columns), [None] * len(columns[LINE]))
 
+    texts = first_of(*TEXTS)
+    if None in texts and any(texts):  # such as a row of totals
+        raise InputError(
+            f"{source}, {unit} {columns[LINE][texts.index(None)]}: has no text. Fill it in, or remove the row."
+        )
     rows: list[Query] = []
     by_id: dict[str, Query] = {}
     named = map(first_of, (LINE, "video_id", "type", *NUMBERS))
-    for key, text, line, video, kind, start, end, duration in zip(
-        first_of(*IDS), first_of(*TEXTS), *named, strict=True
-    ):
+    for key, text, line, video, kind, start, end, duration in zip(first_of(*IDS), texts, *named, strict=True):
         if video is None or (start is None) != (end is None):
             lacking = "video_id" if video is None else "start" if start is None else "end"
             raise InputError(f"{source}, {unit} {line}: has no {lacking}.")

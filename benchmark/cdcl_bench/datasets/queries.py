@@ -42,7 +42,8 @@ class Rows(NamedTuple):
 
 def as_id(value: RawId) -> str:
     """Ids are compared as text, so that 7, 7.0 and "7" name one query."""
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+    text = str(value).strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 
 
 def as_json_id(name: str) -> int | str:
@@ -154,7 +155,7 @@ class Queries:
         return self if [query.id for query in rows] == self.ids else Queries(rows, self.protocol, self.source)
 
     def clipped(self) -> "Queries":
-        """With every true time moved into its video, and IoU on fractions of it, as figures on the CD splits have it."""
+        """With every true time moved into its video, and IoU on fractions of it, as work on the CD splits has it."""
         self.require("clip", times=True, durations=True)
         rows = [
             msgspec.structs.replace(

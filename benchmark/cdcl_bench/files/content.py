@@ -4,6 +4,7 @@ import codecs
 import io
 import mmap
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -36,10 +37,15 @@ class Content:
         except UnicodeDecodeError as error:
             raise self.error_at(error.start, "is not UTF-8 text. Save the file as UTF-8.") from None
 
-    def lines(self) -> list[tuple[int, str]]:
-        """The number and text of each line that is not blank."""
-        lines = io.StringIO(self.text(), newline=None)
-        return [(number, line.rstrip("\n")) for number, line in enumerate(lines, 1) if line.strip()]
+    def records(self, pattern: str, mark: str, form: str) -> list[re.Match[str]]:
+        """The match of each line. Empty rows are passed over, and so are leading lines that lack the `mark`."""
+        found: list[re.Match[str]] = []
+        for number, line in enumerate(io.StringIO(self.text(), newline=None), 1):
+            if match := re.fullmatch(pattern, line.strip()):
+                found.append(match)
+            elif line.strip(" \t\n,;") and (found or re.search(mark, line)):
+                raise InputError(f"{self.name}, line {number}: must read `{form}`.")
+        return found
 
     def refuse_foreign(self) -> None:
         """Name the cause where a file fits no layout because it is a pickle, a web page or not UTF-8."""

@@ -34,6 +34,17 @@ def decode_versioned(content: Content, kind: type[T], newest: int) -> T:
     return decode(content, kind)
 
 
+def decode_map(content: Content, kind: type[T]) -> dict[str, T]:
+    """An object of values of one kind, with errors that name the key."""
+    decoder, values = msgspec.json.Decoder(kind, strict=False), {}
+    for key, raw in decode(content, dict[str, msgspec.Raw]).items():
+        try:
+            values[key] = decoder.decode(raw)
+        except FAULTS as error:
+            raise InputError(f"{content.name}, {key[:80]}: {cause_of(error)}") from None
+    return values
+
+
 def decode_records(content: Content, kind: type[T]) -> list[tuple[str, bytes, T]]:
     """The place, text and value of each record in JSON Lines or in one JSON list."""
     if content.head.startswith(b"["):

@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from cdcl_bench.analysis.methods import Method, spread
-from cdcl_bench.analysis.scoring import score
+from cdcl_bench.analysis.scoring import evaluate, read_and_match, score
 from cdcl_bench.datasets.reading import Paths, path_list
 from cdcl_bench.errors import InputError, repeats
 from cdcl_bench.files.atomic import locked, staged
@@ -123,7 +123,10 @@ def _check(entry: Entry, splits_dir: PathLike) -> None:
         raise InputError(
             f"it names {about.split} with digest {about.split_digest[:12]}, but that has {split.digest[:12]}."
         )
-    scored = Method(entry.name, [score(entry.folder / name, split=split, subset=about.subset) for name in about.files])
+    scored = Method(
+        entry.name,
+        [evaluate(*read_and_match(entry.folder / name, split, about.subset, (), splits_dir)) for name in about.files],
+    )
     _check_claims(about, scored, str(entry.folder / SUBMISSION))
     if fault := _difference(msgspec.to_builtins(entry.results), msgspec.to_builtins(_results(about, scored)), ""):
         raise InputError(f"{entry.folder / RESULTS}: differs from what the predictions give, at{fault}.")

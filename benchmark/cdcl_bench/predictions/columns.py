@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cdcl_bench.arrays import Floats, Ints, offsets_of, owners, positions
+from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.datasets.queries import as_id
 from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.csv_table import LINE, column_name
@@ -124,26 +124,3 @@ def _ranking(query: Ints, ids: list[str], video: Ints, values: dict[str, Floats]
     if (timed := (video < 0) & np.isfinite(ranking.times[1]) & (ranking.times[1] != 0)).any():
         raise InputError(f"{place}, {ranking.place(int(timed.argmax()))}: has times but no video_id.")
     return ranking.take(video >= 0, np.add.reduceat(video >= 0, offsets[:-1], dtype=np.int64))
-
-
-def to_table(predictions: Predictions) -> Any:
-    """The Arrow table that `from_table` reads back."""
-    parts = []
-    for task, ranking in predictions.tasks.items():
-        counts = np.diff(ranking.offsets)
-        offsets = offsets_of(np.maximum(counts, 1))
-        query = owners(offsets)
-        real = counts[query] > 0
-        rows = pa.array(np.cumsum(real) - 1, mask=~real)
-        asker = pa.DictionaryArray.from_arrays(query, pa.array(ranking.query_ids, pa.string()))
-        candidates = pa.array(predictions.candidates(task), pa.string())
-        listed = pa.DictionaryArray.from_arrays(pa.array(ranking.video, pa.int32()).take(rows), candidates)
-        columns = {
-            "task": pa.DictionaryArray.from_arrays(np.zeros(len(query), np.int32), [task]),
-            "query_id": listed if task == "V2T" else asker,
-            "video_id": asker if task == "V2T" else listed,
-        }
-        for name, column in zip(("start", "end", "score"), (ranking.start, ranking.end, ranking.score), strict=True):
-            columns[name] = pa.nulls(len(query), "f8") if column is None else pa.array(column.astype(float)).take(rows)
-        parts.append(pa.table(columns | {"rank": (positions(offsets) + 1).astype(np.int32)}))
-    return pa.concat_tables(parts).unify_dictionaries()

@@ -28,7 +28,7 @@ class _Row(msgspec.Struct, array_like=True, gc=False):
     d: object = None
 
 
-_ROWS = msgspec.json.Decoder(list[_Row | float])
+_ROWS = msgspec.json.Decoder(list[_Row | float], strict=False)
 
 
 def parse_lists(lists: Sequence[msgspec.Raw], names: Sequence[str], width: int) -> tuple[Ints, list[Floats]]:

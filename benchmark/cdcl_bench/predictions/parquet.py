@@ -7,7 +7,7 @@ import pyarrow as pa
 from cdcl_bench.errors import InputError, check_format
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.csv_table import column_name
-from cdcl_bench.predictions.columns import COLUMNS, ID_COLUMNS, from_table, to_table
+from cdcl_bench.predictions.columns import COLUMNS, ID_COLUMNS, from_table
 from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions
 
 MAX_ROWS = 500_000_000
@@ -42,5 +42,5 @@ def read(content: Content, depth: int | None, scores: bool) -> Predictions:
 def write(predictions: Predictions, file: IO[bytes]) -> None:
     from pyarrow import parquet
 
-    table = to_table(predictions).replace_schema_metadata({VERSION_KEY: str(FORMAT_VERSION)})
+    table = predictions.arrow().replace_schema_metadata({VERSION_KEY: str(FORMAT_VERSION)})
     parquet.write_table(table.combine_chunks(), file, compression="zstd", row_group_size=1 << 26)

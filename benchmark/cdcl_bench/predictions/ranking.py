@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 
-from cdcl_bench.arrays import Bools, Floats, Ints, offsets_of, ranges
+from cdcl_bench.arrays import Bools, Floats, Ints, offsets_of, owners, positions, ranges
 from cdcl_bench.errors import InputError, repeats, some
 
 if TYPE_CHECKING:
@@ -121,7 +122,31 @@ class Predictions:
 
     def table(self) -> "pd.DataFrame":
         """One row a guess, in the Parquet layout."""
-        from cdcl_bench.predictions.columns import to_table
-
-        frame: pd.DataFrame = to_table(self).to_pandas()
+        frame: pd.DataFrame = self.arrow().to_pandas()
         return frame
+
+    def arrow(self) -> Any:
+        """The Arrow table that `columns.from_table` reads back."""
+        parts = []
+        for task, ranking in self.tasks.items():
+            counts = np.diff(ranking.offsets)
+            offsets = offsets_of(np.maximum(counts, 1))
+            query = owners(offsets)
+            real = counts[query] > 0
+            rows = pa.array(np.cumsum(real) - 1, mask=~real)
+            asker = pa.DictionaryArray.from_arrays(query, pa.array(ranking.query_ids, pa.string()))
+            candidates = pa.array(self.candidates(task), pa.string())
+            listed = pa.DictionaryArray.from_arrays(pa.array(ranking.video, pa.int32()).take(rows), candidates)
+            columns = {
+                "task": pa.DictionaryArray.from_arrays(np.zeros(len(query), np.int32), [task]),
+                "query_id": listed if task == "V2T" else asker,
+                "video_id": asker if task == "V2T" else listed,
+            }
+            for name, column in zip(
+                ("start", "end", "score"), (ranking.start, ranking.end, ranking.score), strict=True
+            ):
+                columns[name] = (
+                    pa.nulls(len(query), "f8") if column is None else pa.array(column.astype(float)).take(rows)
+                )
+            parts.append(pa.table(columns | {"rank": (positions(offsets) + 1).astype(np.int32)}))
+        return pa.concat_tables(parts).unify_dictionaries()

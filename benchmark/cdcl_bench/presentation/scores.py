@@ -53,9 +53,7 @@ def result_tables(result: Result) -> list[Table]:
             for metric in filter(is_quoted, figures)
         ]
         tables.append(Table("By query type", ["task", "metric", *types], rows, labels=2))
-    return (
-        tables + ([_blind_table(*result.blind)] if result.blind else []) + ([_gap_table(result)] if result.gaps else [])
-    )
+    return tables + ([_blind_table(result)] if result.blind else []) + ([_gap_table(result)] if result.gaps else [])
 
 
 def _main_table(result: Result) -> Table:
@@ -74,11 +72,14 @@ def _main_table(result: Result) -> Table:
     return Table(title, ["task", "metric", *result.intervals], rows, labels=2)
 
 
-def _blind_table(name: str, blind: Result) -> Table:
-    groups = [blind.groups[group]["VMR"] for group in ["all", *blind.subsets]]
-    rows = [["VMR", metric, *(f"{group[metric]:.2f}" for group in groups)] for metric in filter(is_top, groups[0])]
-    title = f"The best blind baseline on val, {name}, which sees neither video nor query"
-    return Table(title, ["task", "metric", "all", *blind.subsets], rows, labels=2)
+def _blind_table(result: Result) -> Table:
+    rows = [
+        [name, metric, *(f"{blind.groups[group]['VMR'][metric]:.2f}" for group in result.intervals)]
+        for name, blind in result.blind.items()
+        for metric in filter(is_top, blind.metrics["VMR"])
+    ]
+    title = f"VMR of blind baselines, which see neither video nor query; {next(iter(result.blind))} is the best on val"
+    return Table(title, ["baseline", "metric", *result.intervals], rows, labels=2)
 
 
 def _gap_table(result: Result) -> Table:

@@ -38,15 +38,17 @@ def _blind(diagnosis: Diagnosis) -> str:
     result = diagnosis.result
     if not result.blind or diagnosis.task != "VMR":
         return ""
-    (name, blind), group = result.blind, "test_ood" if "test_ood" in result.subsets else "all"
-    ours, theirs = (each.intervals[group]["VMR"][diagnosis.metric] for each in (result, blind))
-    relation = (
-        "clearly above" if ours.low > theirs.high else "clearly below" if ours.high < theirs.low else "within reach of"
-    )
-    return (
-        f"On {'test-OOD' if group != 'all' else 'these queries'} the model is {relation} the best blind baseline, "
-        f"{name}, which scores {theirs.value:.1f} without seeing the video or the query."
-    )
+    group = "test_ood" if "test_ood" in result.subsets else "all"
+    ours = result.intervals[group]["VMR"][diagnosis.metric]
+    parts: list[str] = []
+    for name, blind in result.blind.items():
+        theirs = blind.intervals[group]["VMR"][diagnosis.metric]
+        relation = (
+            "above" if ours.low > theirs.high else "below" if ours.high < theirs.low else "not clearly apart from"
+        )
+        parts.append(f"{relation} {name} ({theirs.value:.1f}{'' if parts else ', the best on val'})")
+    where = "test-OOD" if group != "all" else "these queries"
+    return f"Beside baselines that see neither video nor query, on {where} the model is {' and '.join(parts)}."
 
 
 def _pull(diagnosis: Diagnosis) -> str:
@@ -56,7 +58,7 @@ def _pull(diagnosis: Diagnosis) -> str:
         f"Its top moments are on average more common than {predicted.mean():.0f}% of the {diagnosis.prior_name} "
         f"moments, and the true ones than {true.mean():.0f}%, a difference of {_points(pull)}. "
         + (
-            f"So it answers {side} the usual spans than the truth lies."
+            f"So its answers lie {side} the usual spans than the truth does."
             if pull.low > 0 or pull.high < 0
             else "That could be chance."
         )

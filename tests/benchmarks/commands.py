@@ -1,0 +1,123 @@
+"""Every command and its Python call on synthetic data: small, at the usual size, and at ten times that.
+
+python -m tests.benchmarks.commands [--baselines ENCODER]
+"""
+
+import argparse
+import contextlib
+import logging
+import shlex
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import cdcl_baselines
+import cdcl_bench as cb
+from cdcl_baselines.demo import write_synthetic_features
+from cdcl_bench.datasets import tvr
+from cdcl_bench.datasets.synthetic import synthetic_queries
+from tests.benchmarks.timing import COMMAND, process, seconds
+
+ABOUT = {"method": "m", "features": "f", "hardware": "h", "selection_subset": "val"}
+CORE = {
+    "make-split s --annotations a.jsonl": lambda: cb.make_split("s", "a.jsonl"),
+    "import-split i --train splits/s/v1/train.jsonl --test splits/s/v1/test.jsonl --splits-dir other": lambda: (
+        cb.import_split("i", train="splits/s/v1/train.jsonl", test="splits/s/v1/test.jsonl", splits_dir="other")
+    ),
+    "splits show s": lambda: cb.describe_split("s"),
+    "splits verify s": lambda: cb.verify_split("s"),
+    "splits diff s s": lambda: cb.diff_splits("s", "s"),
+    "plot density s -o d.png": lambda: cb.plot_density("s", "d.png"),
+    "predict prior --split s -o b.json": lambda: cdcl_baselines.predict("prior", "b.json", split="s"),
+    "score 0.json": lambda: cb.format_result(cb.score("0.json")),
+    "score 0.csv": lambda: cb.format_result(cb.score("0.csv")),
+    "convert 0.json -o 0.parquet": lambda: cb.convert("0.json", "0.parquet"),
+    "compare 0.json 1.json": lambda: cb.compare(["0.json", "1.json"]),
+    "report 0.json -o r.html": lambda: cb.write_report(cb.diagnose("0.json"), "r.html"),
+    "leaderboard add e 0.json --method m --features f --hardware h --selected-on val": lambda: cb.add_entry(
+        "e", "0.json", **ABOUT
+    ),
+}
+BOARD = {"leaderboard check": cb.check_entries, "leaderboard build": cb.build_site}
+
+
+def prepare(videos, guesses=100):
+    Path("a.jsonl").write_bytes(tvr.lines(synthetic_queries(videos, seed=7)))
+    test = cb.make_split("s", "a.jsonl").queries("test")
+    for seed in range(2):
+        cb.convert(made_up(test, seed, guesses), f"{seed}.json")
+    cb.read_predictions("0.json").table().drop(columns="score").to_csv("0.csv", index=False)
+    return test
+
+
+def made_up(test, seed, guesses):
+    rng = np.random.default_rng(seed)
+    spans = np.sort(np.abs(test.windows[:, None] + rng.normal(0, 4, (len(test), guesses, 2))), axis=2).round(2)
+    video = np.where(
+        rng.random(spans.shape[:2]) < 0.3, test.video[:, None], rng.integers(len(test.videos), size=spans.shape[:2])
+    )
+    return cb.predictions_from_arrays(test.ids, spans, np.array(test.videos)[video])
+
+
+def prepare_board(entries):
+    test = prepare(2179, 1)
+    for seed in range(entries):
+        cb.convert(made_up(test, seed, 100), "e.parquet")
+        cb.add_entry(f"e{seed}", "e.parquet", **ABOUT)
+
+
+def prepare_features(videos):
+    prepare(videos, 1)
+    write_synthetic_features(cb.read_annotations("a.jsonl"), Path())
+
+
+def baselines(encoder):
+    features = {"split": "s", "queries": "queries", "video": "video"}
+    return {
+        f"extract queries --split s --encoder {encoder} -o out": lambda: cdcl_baselines.extract_queries(
+            "a.jsonl", "out", encoder=encoder
+        ),
+        "train xml --split s --queries queries --video video --set max_steps=20 -o out": lambda: cdcl_baselines.train(
+            "xml", "out", settings={"max_steps": 20}, **features
+        ),
+        "predict out -o p.parquet": lambda: cdcl_baselines.predict("out", "p.parquet"),
+    }
+
+
+def table(commands, set_up, sizes, unit):
+    cells = {command: [] for command in commands}
+    for size in sizes:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            set_up(size)
+            for command, call in commands.items():
+                times = []
+                for action in (lambda c=command: process([*COMMAND, *shlex.split(c)], 1), lambda c=call: seconds(c, 1)):
+                    if command.endswith("-o out"):
+                        shutil.rmtree("out", ignore_errors=True)
+                    times.append(action())
+                cells[command].append(
+                    f"{times[0][0]:.2f} / {times[1]:.2f}" + f" ({times[0][1]:.0f} MiB)" * (size == sizes[-1])
+                )
+    print("| command / call, s |", " | ".join(f"{size:,} {unit}" for size in sizes), "|\n|---|" + "---:|" * len(sizes))
+    for command, own in cells.items():
+        print(f"| `{command.split(' -')[0]}` |", " | ".join(own), "|", flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--baselines", metavar="ENCODER", help="time the commands that need torch instead")
+    given = parser.parse_args()
+    logging.disable(logging.WARNING)
+    if given.baselines:
+        table(baselines(given.baselines), prepare_features, (100, 2179, 21_790), "videos")
+    else:
+        for name, command in {
+            "--help": [*COMMAND, "--help"],
+            "import click": [sys.executable, "-c", "import click"],
+        }.items():
+            print(f"{name}: {process(command, 11)[0]:.3f} s")
+        table(CORE, prepare, (200, 19_614, 196_140), "videos")
+        table(BOARD, prepare_board, (2, 20, 200), "entries")

@@ -1,0 +1,124 @@
+"""Whole-process scoring beside the official evaluators, on made-up submissions for real labels.
+
+python -m tests.benchmarks.scoring DATA --tvr TVRetrieval [--moment-detr moment_detr] [--layouts]
+
+DATA is the folder that the tests read: it has data/ and tools/make_tvr_submission.py.
+"""
+
+import argparse
+import contextlib
+import gzip
+import io
+import json
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import cdcl_bench
+from cdcl_bench.presentation.official import official_qvhighlights
+from tests.benchmarks.timing import COMMAND, process, report, seconds
+from tests.peers import imported
+
+TASKS = ("VCMR", "SVMR", "VR")
+
+
+def official(checkout, predictions, labels, repeats):
+    script = Path(checkout) / "standalone_eval/eval.py"
+    options = ["--submission_path", predictions, "--gt_path", labels, "--save_path", "official.json", "--not_verbose"]
+    return process([sys.executable, script, *options], repeats)
+
+
+def beside(name, predictions, labels, peer):
+    """Timed in the default format, which has the intervals, and checked in the official one."""
+    command = [*COMMAND, "score", predictions, "--annotations", labels]
+    ours = process(command, 5)
+    printed = subprocess.run([*command, "--format", "tvr"], capture_output=True, check=True).stdout
+    assert json.loads(printed) == json.loads(Path("official.json").read_text()), name
+    report(f"{name}, {Path(predictions).stat().st_size / 1e6:.0f} MB", ours[0], peer[0])
+    report("    peak memory", ours[1], peer[1], "MiB")
+
+
+def layouts(record):
+    """The same submission as other programs would write it."""
+    rng = random.Random(0)
+
+    def changed(change, tasks=TASKS):
+        lists = {
+            task: [entry | {"predictions": change(entry["predictions"])} for entry in record[task]] for task in tasks
+        }
+        return json.dumps({"video2idx": record["video2idx"]} | lists)
+
+    yield "indented", json.dumps(record, indent=2)
+    yield (
+        "other key orders",
+        json.dumps(
+            {
+                key: [dict(reversed(e.items())) for e in record[key]] if key in TASKS else record[key]
+                for key in reversed(record)
+            }
+        ),
+    )
+    yield "long decimals", changed(lambda rows: [[v, a + rng.random(), b + 1 + rng.random(), s] for v, a, b, s in rows])
+    yield "1,000 guesses a query", changed(lambda rows: rows * 10, ["VCMR"])
+    yield "ragged lists", changed(lambda rows: rows[: rng.randint(1, 100)])
+    yield "rows of mixed width", changed(lambda rows: [row + [0.5] * (i % 2) for i, row in enumerate(rows)])
+    yield "text in the rows", changed(lambda rows: [[*row, "clip"] for row in rows])
+    yield "NaN scores", changed(lambda rows: [[*row[:3], float("nan")] for row in rows])
+    yield "one guess a query", changed(lambda rows: rows[:1])
+
+
+def tenfold(record, labels):
+    lines = list(map(json.loads, labels.read_text().splitlines()))
+    Path("ten.jsonl").write_text(
+        "".join(json.dumps(q | {"desc_id": q["desc_id"] * 10 + i}) + "\n" for i in range(10) for q in lines)
+    )
+    lists = {task: [e | {"desc_id": e["desc_id"] * 10 + i} for i in range(10) for e in record[task]] for task in TASKS}
+    Path("ten.json").write_text(json.dumps(record | lists))
+    time, memory = process([*COMMAND, "score", "ten.json", "--annotations", "ten.jsonl"])
+    report(f"ten times the queries ({memory:.0f} MiB)", time)
+
+
+def qvhighlights(checkout, folder):
+    paths = folder / "sample_val_preds.jsonl", folder / "highlight_val_release.jsonl"
+    guesses, truth = (list(map(json.loads, path.read_text().splitlines())) for path in paths)
+    peer = imported(checkout, "standalone_eval.eval")
+    with contextlib.redirect_stdout(io.StringIO()):
+        theirs = seconds(lambda: peer.eval_moment_retrieval(guesses, truth, verbose=False))
+    given, labels = cdcl_bench.read_predictions(paths[0]), cdcl_bench.read_annotations(paths[1])
+    for name, (a, b) in {"loaded": (given, labels), "with reading, the peer without": paths}.items():
+        report(
+            f"QVHighlights in process, {name}",
+            seconds(lambda a=a, b=b: official_qvhighlights(cdcl_bench.score(a, annotations=b)), 7),
+            theirs,
+        )
+
+
+def main(data, checkout, with_layouts):
+    labels = data / "data/tvr/tvr_val_release.jsonl"
+    subprocess.run([sys.executable, data / "tools/make_tvr_submission.py", labels, "p.json", "0"], check=True)
+    peer = official(checkout, "p.json", labels, 3)
+    cdcl_bench.convert("p.json", "p.parquet")
+    Path("p.json.gz").write_bytes(gzip.compress(Path("p.json").read_bytes(), 6))
+    for name in ("p.json", "p.parquet", "p.json.gz"):
+        beside(name[2:], name, labels, peer)
+    if with_layouts:
+        record = json.loads(Path("p.json").read_text())
+        tenfold(record, labels)
+        for name, text in layouts(record):
+            Path("other.json").write_text(text)
+            beside(name, "other.json", labels, official(checkout, "other.json", labels, 1))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    for option in ("data", "--tvr", "--moment-detr"):
+        parser.add_argument(option, type=lambda path: Path(path).resolve())
+    parser.add_argument("--layouts", action="store_true", help="also other layouts, and ten times the size")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        if given.moment_detr:
+            qvhighlights(given.moment_detr, given.data / "data/qvhighlights")
+        if given.tvr:
+            main(given.data, given.tvr, given.layouts)

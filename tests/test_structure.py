@@ -1,0 +1,58 @@
+import ast
+import subprocess
+import sys
+from graphlib import TopologicalSorter
+
+import pytest
+
+import cdcl_baselines
+import cdcl_bench
+from tests.conftest import ROOT, labels, submission
+
+# A module imports from its own part and from those before it.
+LAYERS = {
+    "cdcl_bench": "lazy errors arrays progress files datasets splits predictions metrics analysis presentation plots "
+    "leaderboard converting report demo cli __main__",
+    "cdcl_baselines": "devices layout kernels top features training moment text_video families fitting prediction "
+    "searching demo cli",
+}
+ORDER = [f"{package}.{part}" for package, parts in LAYERS.items() for part in parts.split()]
+
+
+def imports():
+    for path in [*ROOT.glob("benchmark/*/**/*.py"), *ROOT.glob("baselines/*/**/*.py")]:
+        parts, names = path.relative_to(ROOT).with_suffix("").parts[1:], set()
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
+            elif isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+        if parts[1] != "__init__":
+            yield ".".join(parts), names
+
+
+def test_imports_run_one_way():
+    def layer(name):
+        return ORDER.index(".".join(name.split(".")[:2]))
+
+    for module, names in imports():
+        assert all(layer(name) <= layer(module) for name in names if name.startswith("cdcl_") and "." in name), module
+        assert module.startswith("cdcl_baselines") or not any(name.startswith("torch") for name in names), module
+    assert len(list(TopologicalSorter(dict(imports())).static_order())) > 100  # raises on a cycle
+
+
+@pytest.mark.parametrize("package", [cdcl_bench, cdcl_baselines])
+def test_every_public_name_resolves_and_is_documented(package):
+    manual = (ROOT / "docs/python.md").read_text()
+    assert all(getattr(package, name).__name__ == name and f"`{name}" in manual for name in dir(package))
+
+
+def test_commands_import_only_what_they_use(split):
+    def loaded(*arguments):
+        code = "import sys; from cdcl_bench.cli import main; main(standalone_mode=False); print(*sys.modules)"
+        return set(subprocess.check_output([sys.executable, "-c", code, *map(str, arguments)], text=True).split())
+
+    assert not loaded("--help") & {"numpy", "rich", "msgspec"}
+    assert not loaded("predict", "prior", "--split=toy", "-o", "p.json") & {"torch", "pandas", "scipy"}
+    assert not loaded("score", "p.json") & {"torch", "pandas", "scipy", "matplotlib"}
+    assert "pandas" not in loaded("score", submission([[[0, 0, 1]]]), "--annotations", labels([0, 1]))
