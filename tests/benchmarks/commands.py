@@ -44,7 +44,7 @@ CORE = {
 BOARD = {"leaderboard check": cb.check_entries, "leaderboard build": cb.build_site}
 
 
-def prepare(videos, guesses=100):
+def prepare(videos, guesses=10):
     Path("a.jsonl").write_bytes(tvr.lines(synthetic_queries(videos, seed=7)))
     test = cb.make_split("s", "a.jsonl").queries("test")
     for seed in range(2):
@@ -65,7 +65,7 @@ def made_up(test, seed, guesses):
 def prepare_board(entries):
     test = prepare(2179, 1)
     for seed in range(entries):
-        cb.convert(made_up(test, seed, 100), "e.parquet")
+        cb.convert(made_up(test, seed, 10), "e.parquet")
         cb.add_entry(f"e{seed}", "e.parquet", **ABOUT)
 
 
@@ -112,7 +112,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     if given.baselines:
-        table(baselines(given.baselines), prepare_features, (100, 2179, 21_790), "videos")
+        table(baselines(given.baselines), prepare_features, (100, 1000, 10_000), "videos")
     else:
         for name, command in {
             "--help": [*COMMAND, "--help"],

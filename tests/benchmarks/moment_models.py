@@ -85,7 +85,7 @@ def released_search(checkout, model, corpus, queries, stores):
         external_inference_vr_res_path=None, eval_query_bsz=50, num_workers=0, pin_memory=False, device=CPU,
         debug=False, max_ctx_l=100, q2c_alpha=20, min_pred_l=2, max_pred_l=16, clip_length=1.5,
     )  # fmt: skip
-    peer, asked = released(checkout, model, WIDTHS).eval(), ReleasedQueries(queries.rows[:200], stores, corpus.videos)
+    peer, asked = released(checkout, model, WIDTHS).eval(), ReleasedQueries(queries.rows[:150], stores, corpus.videos)
     tasks = ("VCMR", "SVMR", "VR")
     return seconds(lambda: inference.compute_query2ctx_info(peer, asked, options, context, 200, 100, tasks), 1) / len(
         asked

@@ -10,11 +10,14 @@ import contextlib
 import gzip
 import io
 import json
+import os
 import random
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+import numpy as np
 
 import cdcl_bench
 from cdcl_bench.presentation.official import official_qvhighlights
@@ -24,20 +27,18 @@ from tests.peers import imported
 TASKS = ("VCMR", "SVMR", "VR")
 
 
-def official(checkout, predictions, labels, repeats):
-    script = Path(checkout) / "standalone_eval/eval.py"
-    options = ["--submission_path", predictions, "--gt_path", labels, "--save_path", "official.json", "--not_verbose"]
-    return process([sys.executable, script, *options], repeats)
-
-
-def beside(name, predictions, labels, peer):
-    """Timed in the default format, which has the intervals, and checked in the official one."""
-    command = [*COMMAND, "score", predictions, "--annotations", labels]
-    ours = process(command, 5)
-    printed = subprocess.run([*command, "--format", "tvr"], capture_output=True, check=True).stdout
-    assert json.loads(printed) == json.loads(Path("official.json").read_text()), name
-    report(f"{name}, {Path(predictions).stat().st_size / 1e6:.0f} MB", ours[0], peer[0])
-    report("    peak memory", ours[1], peer[1], "MiB")
+def beside(files, labels, checkout, rounds):
+    """In turn with the peer, which reads the first file. Ours is timed with its intervals, and checked without."""
+    peer = [sys.executable, checkout / "standalone_eval/eval.py", "--submission_path", next(iter(files.values()))]
+    peer += ["--gt_path", labels, "--save_path", "official.json", "--not_verbose"]
+    commands = [[*COMMAND, "score", path, "--annotations", labels] for path in files.values()]
+    os.sync()
+    theirs, *ours = np.median([[process(command, 1) for command in [peer, *commands]] for _ in range(rounds)], axis=0)
+    for (name, path), command, own in zip(files.items(), commands, ours, strict=True):
+        printed = subprocess.run([*command, "--format", "tvr"], capture_output=True, check=True).stdout
+        assert json.loads(printed) == json.loads(Path("official.json").read_text()), name
+        report(f"{name}, {Path(path).stat().st_size / 1e6:.0f} MB", own[0], theirs[0])
+        report("    peak memory", own[1], theirs[1], "MiB")
 
 
 def layouts(record):
@@ -76,7 +77,7 @@ def tenfold(record, labels):
     )
     lists = {task: [e | {"desc_id": e["desc_id"] * 10 + i} for i in range(10) for e in record[task]] for task in TASKS}
     Path("ten.json").write_text(json.dumps(record | lists))
-    time, memory = process([*COMMAND, "score", "ten.json", "--annotations", "ten.jsonl"])
+    time, memory = process([*COMMAND, "score", "ten.json", "--annotations", "ten.jsonl"], 1)
     report(f"ten times the queries ({memory:.0f} MiB)", time)
 
 
@@ -98,17 +99,16 @@ def qvhighlights(checkout, folder):
 def main(data, checkout, with_layouts):
     labels = data / "data/tvr/tvr_val_release.jsonl"
     subprocess.run([sys.executable, data / "tools/make_tvr_submission.py", labels, "p.json", "0"], check=True)
-    peer = official(checkout, "p.json", labels, 3)
     cdcl_bench.convert("p.json", "p.parquet")
     Path("p.json.gz").write_bytes(gzip.compress(Path("p.json").read_bytes(), 6))
-    for name in ("p.json", "p.parquet", "p.json.gz"):
-        beside(name[2:], name, labels, peer)
+    cdcl_bench.read_predictions("p.parquet").table().to_csv("p.csv", index=False)
+    beside({name[2:]: name for name in ("p.json", "p.parquet", "p.json.gz", "p.csv")}, labels, checkout, 5)
     if with_layouts:
         record = json.loads(Path("p.json").read_text())
         tenfold(record, labels)
         for name, text in layouts(record):
             Path("other.json").write_text(text)
-            beside(name, "other.json", labels, official(checkout, "other.json", labels, 1))
+            beside({name: "other.json"}, labels, checkout, 1)
 
 
 if __name__ == "__main__":

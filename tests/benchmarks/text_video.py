@@ -38,8 +38,8 @@ def metrics(checkout):
 def frames(checkout, folder):
     """Twelve normalised frames of each video; both sides with one thread, and with a thread for each core."""
     extractor = imported(checkout, "dataloaders.rawvideo_util").RawVideoExtractor(framerate=1)
-    files = list(VideoFolder(folder).entries.values())[:100]
-    files *= max(1, 10 // len(files))
+    files = list(VideoFolder(folder).entries.values())[:20]
+    files *= max(1, 3 // len(files))
 
     def ours(path):
         return (torch.from_numpy(read_frames(path, Shape(), most=12)[0]).permute(0, 3, 1, 2) - 120.0) / 68

@@ -1,5 +1,7 @@
 """The `cdcl-bench` command. Commands import the library only when they run, so that help is instant."""
 
+import atexit
+import gc
 from typing import Any
 
 import click
@@ -69,3 +71,5 @@ def _log_to_standard_error() -> None:
 def main() -> None:
     """Does a video retrieval model know what happens, or only where moments usually lie?"""
     _log_to_standard_error()
+    gc.set_threshold(100_000)  # looking for cycles while importing, and again at exit, is a tenth of a `score`
+    atexit.register(gc.freeze)

@@ -36,6 +36,27 @@ def find_header(content: Content, fits: Callable[[set[str]], object]) -> Header 
     return None
 
 
+def read_clean_table(content: Content, header: Header, ids: Collection[str], numbers: Collection[str]) -> Any:
+    """The fast way, with `ids` as dictionaries that are not yet trimmed. None unless every row is well formed."""
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    types = dict.fromkeys(ids, pa.dictionary(pa.int32(), pa.string())) | dict.fromkeys(numbers, pa.float64())
+    wanted = [name for name in header.names if name in types]
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(content.data)[header.offset :]),
+            arrow_csv.ReadOptions(column_names=header.names, block_size=1 << 22),
+            arrow_csv.ParseOptions(delimiter=header.separator),
+            arrow_csv.ConvertOptions(
+                column_types=types, include_columns=wanted, null_values=[""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    return table if len(table) and len(set(wanted)) == len(wanted) and not table[0].null_count else None
+
+
 def read_table(content: Content, header: Header, texts: Collection[str], numbers: Collection[str]) -> Any:
     """An Arrow table of those columns that are present, with null for empty cells. Empty rows are left out."""
     import numpy as np

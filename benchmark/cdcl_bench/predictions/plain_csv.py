@@ -1,7 +1,7 @@
 """The table of `columns`, stored as CSV."""
 
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.csv_table import find_header, read_table
+from cdcl_bench.files.csv_table import find_header, read_clean_table, read_table
 from cdcl_bench.predictions.columns import ID_COLUMNS, NUMBER_COLUMNS, from_table
 from cdcl_bench.predictions.ranking import Predictions
 
@@ -17,4 +17,5 @@ def recognises(content: Content) -> bool:
 def read(content: Content, depth: int | None, scores: bool) -> Predictions:
     header = find_header(content, _fits)
     assert header is not None
-    return from_table(read_table(content, header, ID_COLUMNS, NUMBER_COLUMNS), content.name).first(depth)
+    asked = (content, header, ID_COLUMNS, NUMBER_COLUMNS)
+    return from_table(read_clean_table(*asked) or read_table(*asked), content.name).first(depth)
