@@ -63,7 +63,7 @@ def made_up(test, seed, guesses):
 
 
 def prepare_board(entries):
-    test = prepare(2179, 1)
+    test = prepare(500, 1)
     for seed in range(entries):
         cb.convert(made_up(test, seed, 10), "e.parquet")
         cb.add_entry(f"e{seed}", "e.parquet", **ABOUT)
@@ -112,12 +112,12 @@ if __name__ == "__main__":
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     if given.baselines:
-        table(baselines(given.baselines), prepare_features, (100, 1000, 10_000), "videos")
+        table(baselines(given.baselines), prepare_features, (200, 2179), "videos")
     else:
         for name, command in {
             "--help": [*COMMAND, "--help"],
             "import click": [sys.executable, "-c", "import click"],
         }.items():
             print(f"{name}: {process(command, 11)[0]:.3f} s")
-        table(CORE, prepare, (200, 19_614, 196_140), "videos")
-        table(BOARD, prepare_board, (2, 20, 200), "entries")
+        table(CORE, prepare, (200, 2179, 21_790), "videos")
+        table(BOARD, prepare_board, (20, 200), "entries")
