@@ -176,3 +176,10 @@ def test_blind_baselines_follow_the_training_labels():
     }
     assert scores["whole-video"]["mIoU"] == pytest.approx(20)
     assert scores["fixed-window"]["R1@0.5"] == scores["prior"]["R1@0.7"] == 100
+
+
+def test_tables_show_the_thresholds_that_were_asked_for():
+    truth = write("t.jsonl", {"qid": 1, "query": "q", "vid": "v", "duration": 60, "relevant_windows": [[0, 10]]})
+    guesses = write("p.jsonl", {"qid": 1, "pred_relevant_windows": [[0, 9, 0.5]]})
+    shown = run("score", guesses, "--annotations", truth, "--iou", 0.6).split()
+    assert [name for name in shown if name.startswith("R1@")] == ["R1@0.6"] and "mAP-short" in shown

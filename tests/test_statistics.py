@@ -36,7 +36,7 @@ def test_the_parts_agree_with_scipy():
     found, expected = differences([Evidence(list(x), [1] * 200, [0]) for x in (a, b)], [(0, 1)]), stats.ttest_rel(a, b)
     assert (found.low[0], found.high[0]) == pytest.approx(expected.confidence_interval(), abs=0.015)
     ranks = rng.geometric(0.05, 400).astype(float)
-    percentile = stats.bootstrap([ranks], np.median, method="percentile", rng=0).confidence_interval
+    percentile = stats.bootstrap([ranks], np.median, method="percentile", random_state=0).confidence_interval
     assert median_interval(ranks, np.arange(400), 0) == pytest.approx(percentile, abs=1)
     assert holm(np.array([0.04, 0.01, 0.03])).tolist() == pytest.approx([0.06, 0.03, 0.06])
 

@@ -48,6 +48,7 @@ def test_a_variable_frame_rate_follows_the_time_stamps():
     assert shown(write_video("v.mkv", greys(6), [0, 1, 2, 25, 26, 41], crf="5"))[0][:5] == [0, 2, 2, 4, 4]
 
 
+@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write such a file")
 def test_a_phone_video_comes_out_upright():
     upright = np.zeros((64, 48, 3))
     upright[:32] = 255
@@ -66,7 +67,8 @@ def test_real_frames_and_features_equal_a_plain_decode_and_clips_own_pipeline(re
     frames, _ = read_frames(real / "data/clips/bigbuckbunny.mp4", Shape())
     plain = [np.asarray(image.resize((398, 224), Image.Resampling.BICUBIC))[:, 87:311] for image in images]
     assert np.abs(frames - np.array(plain, float)).mean() < 2
-    pixels = transformers.CLIPImageProcessorPil.from_pretrained(clip)(images, return_tensors="pt")
+    processor = getattr(transformers, "CLIPImageProcessorPil", None) or transformers.CLIPImageProcessor
+    pixels = processor.from_pretrained(clip)(images, return_tensors="pt")
     expected = transformers.CLIPModel.from_pretrained(clip).get_image_features(**pixels).pooler_output
     store = cdcl_baselines.extract_videos(real / "data/clips", "store", encoder=clip, precision="float32")
     assert torch.cosine_similarity(torch.tensor(store["bigbuckbunny"]), expected).min() > 0.998

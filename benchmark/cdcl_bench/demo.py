@@ -47,4 +47,4 @@ def run_demo(folder: PathLike = "cdcl-demo", *, videos: int = 1000, train: bool 
             for side in ("iid", "ood")
             if task in groups["all"]
         }
-    return pd.DataFrame.from_dict(rows, orient="index")
+    return pd.DataFrame.from_dict(rows, orient="index").reindex(list(rows))

@@ -26,7 +26,7 @@ class TextEncoder:
         self.model = model.text_model if self.two_towers else model
         if getattr(model.config, "is_encoder_decoder", False):
             self.model = model.get_encoder()
-        if self.model.main_input_name != "input_ids" and not self.two_towers:
+        if not self.two_towers and self.model.main_input_name != "input_ids":
             raise InputError(f"{name}: does not encode text. Choose a text encoder or a CLIP model.")
         config = self.model.config
         if not -config.num_hidden_layers - 1 <= layer <= config.num_hidden_layers or (self.two_towers and layer != -1):

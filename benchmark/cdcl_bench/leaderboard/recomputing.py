@@ -29,7 +29,7 @@ from cdcl_bench.leaderboard.entry import (
     entry_folders,
     file_digest,
 )
-from cdcl_bench.metrics.registry import HEADLINE, is_quoted
+from cdcl_bench.metrics.registry import HEADLINE, quoted
 from cdcl_bench.progress import progress
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, check_name, load_split
@@ -146,7 +146,7 @@ def _results(submission: Submission, scored: Method) -> Results:
     for task, columns in scored.results[0].values.items():
         figures: dict[str, dict[str, Figure]] = {group: {} for group in pooled.intervals}
         for group, own in figures.items():
-            for metric in filter(is_quoted, columns):
+            for metric in quoted(columns):
                 if seeds := scored.figures(group, task, metric):
                     sources = scored.results if metric == "MdR" else [pooled]
                     value, low, high = np.mean(

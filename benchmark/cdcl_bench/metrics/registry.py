@@ -1,7 +1,7 @@
 """The metrics of each task."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.metrics.average_precision import average_precision
@@ -18,11 +18,13 @@ METRICS: dict[str, tuple[Metric, ...]] = {
 HEADLINE = {"VCMR": "R1@0.5", "VMR": "R1@0.5", "VR": "R@1", "T2V": "R@1", "V2T": "R@1"}
 
 
-def is_quoted(metric: str) -> bool:
-    """Whether tables show it. JSON and CSV also have deeper dR, and QVHighlights' figures at all ten thresholds."""
-    return not re.fullmatch(r"dR(?!1@).*|.*-\w+@.*|mAP@(?!0\.5$|0\.75$).*|R1@0\.(?:[5-9]5|[68])", metric)
+def quoted(metrics: Collection[str]) -> list[str]:
+    """Those that tables show. JSON and CSV also have deeper dR, and QVHighlights' figures at all ten thresholds."""
+    hidden = r"dR(?!1@).*|.*-\w+@.*|mAP@(?!0\.5$|0\.75$).*"
+    unasked = {name for name in metrics if name.startswith("R1@") and f"R5{name[2:]}" not in metrics}
+    return [name for name in metrics if name not in unasked and not re.fullmatch(hidden, name)]
 
 
-def is_top(metric: str) -> bool:
-    """Whether it is a quoted figure of the first guess, or the mAP."""
-    return is_quoted(metric) and bool(re.fullmatch(r"R1@.*|R@1|mIoU|mAP", metric))
+def of_top_guess(metrics: Collection[str]) -> list[str]:
+    """The quoted figures of the first guess, and the mAP."""
+    return [name for name in quoted(metrics) if re.fullmatch(r"R1@.*|R@1|mIoU|mAP", name)]

@@ -10,7 +10,7 @@ from cdcl_bench.files.atomic import staged, write_bytes
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.csv_text import csv_text
 from cdcl_bench.metrics.ranks import V2T_RULE
-from cdcl_bench.metrics.registry import is_quoted, is_top
+from cdcl_bench.metrics.registry import of_top_guess, quoted
 from cdcl_bench.presentation.official import official_qvhighlights, official_tvr
 from cdcl_bench.presentation.tables import Table, drawn
 
@@ -50,7 +50,7 @@ def result_tables(result: Result) -> list[Table]:
                 *(f"{group[task][metric]:.2f}" if metric in group[task] else "-" for group in types.values()),
             ]
             for task, figures in result.metrics.items()
-            for metric in filter(is_quoted, figures)
+            for metric in quoted(figures)
         ]
         tables.append(Table("By query type", ["task", "metric", *types], rows, labels=2))
     return tables + ([_blind_table(result)] if result.blind else []) + ([_gap_table(result)] if result.gaps else [])
@@ -67,7 +67,7 @@ def _main_table(result: Result) -> Table:
     rows = [
         [task, metric, *(with_interval(group[task].get(metric)) for group in result.intervals.values())]
         for task, figures in result.metrics.items()
-        for metric in filter(is_quoted, figures)
+        for metric in quoted(figures)
     ]
     return Table(title, ["task", "metric", *result.intervals], rows, labels=2)
 
@@ -76,7 +76,7 @@ def _blind_table(result: Result) -> Table:
     rows = [
         [name, metric, *(f"{blind.groups[group]['VMR'][metric]:.2f}" for group in result.intervals)]
         for name, blind in result.blind.items()
-        for metric in filter(is_top, blind.metrics["VMR"])
+        for metric in of_top_guess(blind.metrics["VMR"])
     ]
     title = f"VMR of blind baselines, which see neither video nor query; {next(iter(result.blind))} is the best on val"
     return Table(title, ["baseline", "metric", *result.intervals], rows, labels=2)
@@ -87,7 +87,7 @@ def _gap_table(result: Result) -> Table:
         [task, metric, with_interval(gap.raw, "+"), with_interval(gap.length_matched, "+")]
         for task, gaps in result.gaps.items()
         for metric, gap in gaps.items()
-        if is_top(metric)
+        if metric in of_top_guess(gaps)
     ]
     return Table("Gap: test_iid minus test_ood", ["task", "metric", "raw", "length-matched"], rows, labels=2)
 
