@@ -15,7 +15,7 @@ PathLike = str | os.PathLike[str]
 Bytes = bytes | mmap.mmap
 
 MAX_BYTES = 8 << 30
-MAX_RATIO = 500  # of unpacked to packed size; real predictions reach about 200
+MAX_RATIO = 100  # of unpacked to packed size; a full TVR submission has about 3
 ALWAYS_UNPACKED = 256 << 20
 
 
