@@ -5,7 +5,7 @@ from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.metrics.guesses import in_true_video
 from cdcl_bench.metrics.recall import Columns
-from cdcl_bench.metrics.registry import METRICS
+from cdcl_bench.metrics.registry import task_values
 from cdcl_bench.splits.split import Split
 
 
@@ -21,7 +21,7 @@ def blind_values(split: Split, queries: Queries, ious: list[float], labels: Quer
     def scored(name: str, asked: Queries, thresholds: list[float]) -> Columns:
         asked.require("score against", times=True)
         guesses = in_true_video(blind_predictions(name, asked, train), "VMR", asked)
-        return {key: value for metric in METRICS["VMR"] for key, value in metric(asked, guesses, thresholds).items()}
+        return task_values("VMR", asked, guesses, thresholds)
 
     try:
         train, val = split.queries("train", labels), split.queries("val", labels)

@@ -15,7 +15,7 @@ from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.metrics.guesses import in_true_video, located
 from cdcl_bench.metrics.recall import IOUS, Columns
-from cdcl_bench.metrics.registry import METRICS
+from cdcl_bench.metrics.registry import task_values
 from cdcl_bench.predictions.matrix import Similarities
 from cdcl_bench.predictions.ranking import DEPTH
 from cdcl_bench.predictions.reading import Given, Submission, read_predictions
@@ -85,7 +85,7 @@ def evaluate(given: Submission, target: Target, ious: Sequence[float] = IOUS) ->
     for task in predictions.tasks:
         guesses = in_true_video(predictions, task, queries)
         try:
-            values[task] = {k: v for metric in METRICS[task] for k, v in metric(queries, guesses, ious).items()}
+            values[task] = task_values(task, queries, guesses, ious)
         except InputError as error:
             raise InputError(f"{predictions.source}, {task}, {error}") from None
         if task != "VR" and (warning := unit_warning(queries, guesses)):

@@ -18,6 +18,11 @@ METRICS: dict[str, tuple[Metric, ...]] = {
 HEADLINE = {"VCMR": "R1@0.5", "VMR": "R1@0.5", "VR": "R@1", "T2V": "R@1", "V2T": "R@1"}
 
 
+def task_values(task: str, queries: Queries, guesses: Guesses, ious: Sequence[float]) -> Columns:
+    """Every metric of the task, for each query."""
+    return {name: column for metric in METRICS[task] for name, column in metric(queries, guesses, ious).items()}
+
+
 def quoted(metrics: Collection[str]) -> list[str]:
     """Those that tables show. JSON and CSV also have deeper dR, and QVHighlights' figures at all ten thresholds."""
     hidden = r"dR(?!1@).*|.*-\w+@.*|mAP@(?!0\.5$|0\.75$).*"

@@ -36,7 +36,9 @@ def read(content: Content, depth: int | None, scores: bool) -> Predictions:
     except (pa.ArrowException, OSError, KeyError) as error:
         raise InputError(f"{content.name}: is cut off or damaged Parquet ({str(error).splitlines()[0]})") from None
     predictions = from_table(table, content.name)
-    return read(content, depth, True) if predictions.text_video and not scores else predictions.first(depth)
+    if predictions.text_video and skipped in names.values():
+        return read(content, depth, True)  # its scores tell the ties
+    return predictions.first(depth)
 
 
 def write(predictions: Predictions, file: IO[bytes]) -> None:
