@@ -16,6 +16,7 @@ from cdcl_baselines.training import loop, stepping
 from cdcl_baselines.training.checkpoints import load_checkpoint
 from cdcl_baselines.training.settings import TrainSettings
 from cdcl_bench.datasets import tvr
+from tests import one_rank
 from tests.conftest import invoked, refused, run, write, write_lines
 from tests.toys import SMALL, flags, options, small_split, tvr_features, write_hdf5
 
@@ -105,7 +106,8 @@ def test_two_ranks_equal_one(model, settings):
     launch = "torch.distributed.run --nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0"
     launch += " --local-addr=127.0.0.1"
     for arguments in ([*command, "-o", "two"], ["predict", "one", "--device=cpu", "-o", "two.parquet"]):
-        subprocess.run([sys.executable, "-m", *launch.split(), "-m", "--", "cdcl_bench", *arguments], check=True)
+        program = ["--", one_rank.__file__] if model == "cvse" else ["-m", "--", "cdcl_bench"]
+        subprocess.run([sys.executable, "-m", *launch.split(), *program, *arguments], check=True)
     (one, record), (two, other) = load_checkpoint("one"), load_checkpoint("two")
     assert (record.progress.best_step, other.facts["ranks"]) == (6, 2)
     torch.testing.assert_close(one, two, atol=2e-5, rtol=0)

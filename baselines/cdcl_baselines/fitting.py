@@ -68,8 +68,8 @@ def train(
             record = earlier
             log.info("%s is already finished", folder)
         else:
-            loop = _loop(record, split, inputs, chosen, folder)
-            loop.run(CUDA_WORKERS * (chosen.type == "cuda") if workers is None else workers)
+            workers = CUDA_WORKERS * (chosen.type == "cuda") if workers is None else workers
+            _loop(record, split, inputs, chosen, folder).run(workers)
             if ranks.rank() == 0:
                 log.info("Kept step %d in %s", record.progress.best_step, folder / BEST)
     return pd.DataFrame(record.progress.curves)

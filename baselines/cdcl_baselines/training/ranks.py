@@ -1,8 +1,10 @@
 """Work that is shared between the processes that `torchrun` starts. With one process, nothing here does anything."""
 
+import gc
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -15,17 +17,22 @@ T = TypeVar("T")
 
 @contextmanager
 def joined(device: torch.device) -> Iterator[None]:
-    """Join the other ranks, unless there are none or the caller has joined them already."""
-    start = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
-    if start:
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    """Join the other ranks, unless there are none or the caller has joined them already.
+
+    Nothing may hold the group when the block ends. Its threads would run on, and one that frees a tensor while
+    Python shuts down aborts the process.
+    """
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 or distributed.is_initialized():
+        yield
+        return
+    import_module("torch.distributed.nn")  # imported later, as optimisers do, its default arguments hold the group
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield
-        if start:
-            distributed.barrier()  # a rank that exits straight after an exchange can abort in Gloo's threads
+        distributed.barrier()
+        gc.collect()  # DistributedDataParallel holds the group, and may lie in a cycle
     finally:
-        if start:
-            distributed.destroy_process_group()
+        distributed.destroy_process_group()
 
 
 def rank() -> int:
