@@ -39,10 +39,16 @@ def test_forward_and_backward_read_nothing_back_and_mix_no_devices(name, monkeyp
     assert all(parameter.grad.is_meta for parameter in model.parameters())
 
 
-def test_padded_attention_equals_banded():
-    layout, rows = Layout.of(np.array([50, 3, 70, 31])), torch.randn(160, 8, requires_grad=True)
-    padded = kernels.attend(*[layout.pad(rows).detach()] * 3, layout.mask, 2)
-    torch.testing.assert_close(kernels.attend_packed(rows, rows, rows, layout, 2)[:154], layout.pack(padded)[:154])
+@pytest.mark.parametrize("lengths", [[50, 3, 70, 31], [1], [32, 32], [300, 17, 290, 48, 49]])
+def test_banded_attention_and_its_gradient_equal_padded(lengths):
+    torch.manual_seed(0)
+    layout, count = Layout.of(np.array(lengths)), sum(lengths)
+    rows, weights = torch.randn(len(layout.flat), 24, requires_grad=True), torch.randn(count, 8)
+    query, key, value = (part.unflatten(-1, (2, 4)).transpose(1, 2) for part in layout.pad(rows).chunk(3, -1))
+    mixed = torch.nn.functional.scaled_dot_product_attention(query, key, value, layout.mask[:, None, None])
+    padded, banded = layout.pack(mixed.transpose(1, 2).flatten(2)), kernels.attend_packed(rows, layout, 2)
+    torch.testing.assert_close(banded[:count], padded[:count])
+    torch.testing.assert_close(*(torch.autograd.grad(each[:count], rows, weights) for each in (banded, padded)))
 
 
 @on_cuda

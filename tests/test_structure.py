@@ -13,7 +13,7 @@ from tests.conftest import ROOT, labels, submission
 LAYERS = {
     "cdcl_bench": "lazy errors arrays progress files datasets splits predictions metrics analysis presentation plots "
     "leaderboard converting report demo cli __main__",
-    "cdcl_baselines": "devices layout kernels top features training moment text_video families fitting prediction "
+    "cdcl_baselines": "devices layout bands kernels top features training moment text_video families fitting prediction "
     "searching demo cli",
 }
 ORDER = [f"{package}.{part}" for package, parts in LAYERS.items() for part in parts.split()]

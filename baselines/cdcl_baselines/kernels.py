@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cdcl_baselines.bands import bands_of
 from cdcl_baselines.layout import Layout
 
 LARGE = 1 << 24  # multiply-adds from which a convolution repays its set-up
-WINDOWS = 1 << 22
+WINDOWS = 1 << 18  # few enough that the flips stay in the cache
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -60,15 +61,16 @@ def attend(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, heads: int, 
     return attend_heads(query, key, value, mask, rate).transpose(1, 2).flatten(2)
 
 
-def attend_packed(query: Tensor, key: Tensor, value: Tensor, layout: Layout, heads: int, rate: float = 0) -> Tensor:
-    """The same over packed (rows, width) tensors. A CPU pads each band of like lengths by itself."""
-    if query.device.type != "cpu":
-        return layout.pack(attend(layout.pad(query), layout.pad(key), layout.pad(value), layout.mask, heads, rate))
-    masks, source, back = layout.bands(heads)
-    sizes = [heads * mask.numel() for mask in masks]
-    parts = (x.reshape(len(x) * heads, -1).index_select(0, source).split(sizes) for x in (query, key, value))
+def attend_packed(rows: Tensor, layout: Layout, heads: int, rate: float = 0) -> Tensor:
+    """The same over packed rows that hold query, key and value side by side."""
+    if rows.device.type != "cpu":
+        query, key, value = layout.pad(rows).chunk(3, -1)
+        return layout.pack(attend(query, key, value, layout.mask, heads, rate))
+    bands = bands_of(tuple(layout.mask.sum(1).tolist()), len(rows), heads)
+    sizes = [heads * mask.size for mask in bands.masks for _ in range(3)]
+    parts = iter(bands.inward.take(rows.reshape(len(rows) * 3 * heads, -1)).split(sizes))
     mixed = []
-    for mask, *own in zip(masks, *parts, strict=True):
-        queries, keys, values = (x.view(len(mask), heads, mask.shape[1], -1) for x in own)
-        mixed.append(attend_heads(queries, keys, values, mask, rate).flatten(0, 2))
-    return torch.cat(mixed).index_select(0, back).view(query.shape)
+    for mask in bands.masks:
+        query, key, value = (next(parts).view(len(mask), heads, mask.shape[1], -1) for _ in range(3))
+        mixed.append(attend_heads(query, key, value, torch.from_numpy(mask), rate).flatten(0, 2))
+    return bands.outward.take(torch.cat(mixed)).view(len(rows), -1)

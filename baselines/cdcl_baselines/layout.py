@@ -10,7 +10,6 @@ from torch import Tensor
 from cdcl_bench.arrays import Floats, Ints, offsets_of, owners, positions
 
 MULTIPLE = 32  # rows are filled up to this, since kernels are compiled for each new shape
-BAND_RATIO, SHORT = 1.3, 30  # lengths within this ratio, or all below that length, are padded together
 
 
 class Layout(NamedTuple):
@@ -35,21 +34,6 @@ class Layout(NamedTuple):
 
     def pack(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self.flat)
-
-    def bands(self, heads: int) -> tuple[list[Tensor], Tensor, Tensor]:
-        """Sequences of like length, padded together and laid out by head. For tensors on the host only.
-
-        Gives each band's mask, the (row, head) that fills each place of the bands, and the place of each (row, head).
-        """
-        mask, index = self.mask.numpy(), self.index.numpy()
-        lengths = mask.sum(axis=1)
-        band = (np.log(lengths.max() / np.maximum(lengths, min(SHORT, lengths.max()))) / np.log(BAND_RATIO)).astype(int)
-        members = [(rows := np.flatnonzero(band == each), slice(lengths[rows].max())) for each in np.unique(band)]
-        source = np.concatenate([(index[own][:, None] * heads + np.arange(heads)[:, None]).ravel() for own in members])
-        valid = np.flatnonzero(np.concatenate([mask[own].repeat(heads, axis=0).ravel() for own in members]))
-        back = np.zeros(len(self.flat) * heads, np.int64)
-        back[source[valid]] = valid
-        return [torch.from_numpy(mask[own]) for own in members], torch.from_numpy(source), torch.from_numpy(back)
 
     def join(self, arrays: Sequence[Floats]) -> Tensor:
         """The sequences' arrays as rows. One that is too short is filled with zeros, and one too long is cut."""

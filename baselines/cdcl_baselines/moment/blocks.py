@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from cdcl_baselines.kernels import Dropout, Linear, attend_packed
+from cdcl_baselines.kernels import Dropout, Linear, attend_packed, linear
 from cdcl_baselines.layout import Layout
 
 
@@ -48,8 +48,15 @@ class Attention(nn.Module):
         self.heads, self.rate = heads, rate
 
     def forward(self, x: Tensor, y: Tensor, layout: Layout) -> Tensor:
-        rate = self.rate if self.training else 0
-        return attend_packed(self.query(x), self.key(y), self.value(y), layout, self.heads, rate)
+        if x is y:
+            rows = _side_by_side(x, self.query, self.key, self.value)
+        else:
+            rows = torch.cat([self.query(x), _side_by_side(y, self.key, self.value)], -1)
+        return attend_packed(rows, layout, self.heads, self.rate if self.training else 0)
+
+
+def _side_by_side(x: Tensor, *layers: Linear) -> Tensor:
+    return linear(x, torch.cat([layer.weight for layer in layers]), torch.cat([layer.bias for layer in layers]))
 
 
 class SelfAttention(nn.Module):
