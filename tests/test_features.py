@@ -2,6 +2,7 @@ import tracemalloc
 import zipfile
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import torch
@@ -32,6 +33,15 @@ def test_every_source_packs_to_the_same_store():
     np.save("npy/3", np.array([{}]))
     with pytest.raises(InputError, match=r"3\.npy"):
         open_features("npy")
+
+
+def test_a_damaged_array_in_hdf5_is_named():
+    with h5py.File("a.h5", "w") as file:
+        first = file.create_dataset("v1", data=np.ones((50, 50)), compression="gzip").id.get_chunk_info(0).byte_offset
+    data = Path("a.h5").read_bytes()
+    write("a.h5", data[:first] + bytes(8) + data[first + 8 :])
+    with pytest.raises(InputError, match=r"a\.h5, v1: is damaged"):
+        open_features("a.h5")
 
 
 def test_packing_holds_one_array_at_a_time():

@@ -56,6 +56,15 @@ def test_a_phone_video_comes_out_upright():
     assert frame[:12].min() > 200 and frame[20:].max() < 50
 
 
+def test_a_long_video_is_encoded_a_part_at_a_time(monkeypatch):
+    monkeypatch.setattr("cdcl_baselines.features.frames.HELD", 4)
+    path, sizes = write_video("a.mp4", greys(55), g="8", crf="5"), []
+    means, _ = read_frames(
+        path, Shape(32, 32), 0.3, encode=lambda part: sizes.append(len(part)) or part.mean((1, 2, 3))
+    )
+    assert sizes == [4, 4, 4, 4, 3] and np.round((means - 9.5) / 4).tolist() == list(range(0, 55, 3))
+
+
 def test_frames_are_chosen_as_clip4clip_does():
     assert evenly(15, 12).tolist() == [0, 1, 2, 3, 5, 6, 7, 8, 10, 11, 12, 14]
 

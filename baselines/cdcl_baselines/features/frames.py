@@ -1,8 +1,9 @@
 """Frames from video files, by their time stamps, decoding no more than they need."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,16 +16,19 @@ from cdcl_bench.errors import InputError
 
 SUFFIXES = (".mp4", ".webm", ".mkv", ".mov", ".avi", ".m4v", ".mpg", ".mpeg", ".wmv", ".flv", ".3gp", ".ogv", ".mts")
 MAX_HOURS = 24
+HELD = 240  # frames that wait to be encoded together
 Pixels = NDArray[np.uint8]
 
 
 class Shape(NamedTuple):
-    """The shorter side is resized to `short`, and the centre square of side `crop` is kept."""
+    """The shorter side is resized to `short`, and the centre square of side `crop` is kept; or all is `squeezed` in."""
 
     short: int = 224
     crop: int = 224
+    squeezed: bool = False
 
     def resized(self, width: float, height: float) -> tuple[int, int]:
+        width, height = (1, 1) if self.squeezed else (width, height)
         shorter = min(width, height)
         return max(self.crop, int(self.short * width / shorter)), max(self.crop, int(self.short * height / shorter))
 
@@ -55,29 +59,44 @@ class _Timeline:
 
     def needed(self, wanted: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Each wanted packet, and those before it back to a keyframe that is not displayed after it."""
-        keys, needed = np.flatnonzero(self.keyframes), np.zeros(len(wanted), bool)
-        for packet in np.flatnonzero(wanted):
-            usable = keys[(keys <= packet) & (self.stamps[keys] <= self.stamps[packet])]
-            needed[usable[-1] if len(usable) else 0 : packet + 1] = True
+        keys, packets = np.flatnonzero(self.keyframes), np.flatnonzero(wanted)
+        in_time = np.searchsorted(np.maximum.accumulate(self.stamps[keys]), self.stamps[packets], "right")
+        firsts = np.append(0, keys)[np.minimum(np.searchsorted(keys, packets, "right"), in_time)]
+        needed = np.zeros(len(wanted), bool)
+        for first, packet in zip(firsts, packets, strict=True):
+            needed[first : packet + 1] = True
         return needed
 
 
-def read_frames(path: Path, shape: Shape, every: float = 1.0, most: int | None = None) -> tuple[Pixels, float]:
-    """(frames, height, width, 3) upright RGB frames at 0, `every`, ... seconds, and the video's duration."""
+def read_frames(
+    path: Path, shape: Shape, every: float = 1.0, most: int | None = None, encode: Callable[[Pixels], Any] = np.asarray
+) -> tuple[NDArray[Any], float]:
+    """(frames, height, width, 3) upright RGB frames at 0, `every`, ... seconds, and the video's duration.
+
+    With `encode`, frames are replaced by its rows as they come, so a long video is never held whole.
+    """
     try:
         timeline = _timeline(path)
         count = max(1, math.ceil(timeline.seconds / every - 0.01))
         shown = timeline.shown_at(evenly(count, most) * every).tolist()
-        found = dict(_decode_needed(path, timeline, set(shown), shape)) if timeline.exact else {}
+        found = _encoded(_decode_needed(path, timeline, set(shown), shape), encode) if timeline.exact else {}
         if len(found) < len(set(shown)):
-            found = dict(_decode_all(path, set(shown), shape))
+            found = _encoded(_decode_all(path, set(shown), shape), encode)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be decoded: {error.strerror}.") from None
     if not found or (
         len(found) < len(set(shown)) and max(found) < len(timeline.stamps) - 4 and len(set(shown) - found.keys()) > 1
     ):
         raise InputError(f"{path}: is damaged: {len(found)} of the {len(set(shown))} frames needed can be decoded.")
-    return np.stack([found.get(index, found[max(found)]) for index in shown]), timeline.seconds
+    last = found[max(found)]
+    return np.stack([found.get(index, last) for index in shown]), timeline.seconds
+
+
+def _encoded(frames: Iterator[tuple[int, Pixels]], encode: Callable[[Pixels], Any]) -> dict[int, NDArray[Any]]:
+    found: dict[int, NDArray[Any]] = {}
+    while held := dict(islice(frames, HELD)):
+        found.update(zip(held, encode(np.stack(list(held.values()))), strict=True))
+    return found
 
 
 def _open(path: Path) -> Any:

@@ -27,20 +27,26 @@ class Preprocessing(NamedTuple):
         def side(value: Any) -> int:
             return int(min(filter(None, value.values())) if isinstance(value, dict) else value)
 
-        size = side(config.get("size", 224))
-        shape = Shape(int(size / config.get("crop_pct", 1)), side(config.get("crop_size") or size))
-        statistics = torch.tensor([config.get("image_mean", [0.5] * 3), config.get("image_std", [0.5] * 3)])
+        size = config.get("size", 224)
+        crop = config.get("crop_size") if config.get("do_center_crop", True) else None
+        squeezed = "height" in size if isinstance(size, dict) else not (crop or "crop_pct" in config)
+        shape = Shape(int(side(size) / config.get("crop_pct", 1)), side(crop or size), squeezed)
+        given = config if config.get("do_normalize", True) else {"image_mean": [0] * 3, "image_std": [1] * 3}
+        statistics = torch.tensor([given.get("image_mean", [0.5] * 3), given.get("image_std", [0.5] * 3)]).float()
         return Preprocessing(shape, 255 * statistics[..., None, None])
 
 
 def image_vectors(model: Any, pixels: Tensor, statistics: Tensor) -> Tensor:
-    """From (images, height, width, 3) bytes: CLIP's projection, the class token, or the mean of a feature map."""
+    """From (images, height, width, 3) bytes: CLIP's projection, the class token, or else the mean over places."""
     images = ((pixels.permute(0, 3, 1, 2) - statistics[0]) / statistics[1]).to(model.dtype)
     if hasattr(model, "get_image_features"):
         vectors: Tensor = model.get_image_features(pixel_values=images).pooler_output
         return vectors
     states: Tensor = model(pixel_values=images).last_hidden_state
-    return states[:, 0] if states.ndim == 3 else states.mean((2, 3))
+    if states.ndim == 4:
+        return states.mean((2, 3))
+    has_token = any(name.endswith(("cls_token", "class_embedding")) for name, _ in model.named_parameters())
+    return states[:, 0] if has_token else states.mean(1)
 
 
 class ImageEncoder:

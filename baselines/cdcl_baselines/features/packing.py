@@ -90,11 +90,14 @@ def _hdf5(path: Path) -> tuple[list[str], Producer]:
     def produce(wanted: list[str]) -> Iterator[Item]:
         with h5py.File(path, "r") as file:
             for key in wanted:
-                node = file[key]
+                node = file.get(key)  # None for a link that leads nowhere
                 if isinstance(node, h5py.Group) and len(node) == 1:  # as in ActivityNet's C3D file
                     (node,) = node.values()
                 if not isinstance(node, h5py.Dataset):
-                    raise InputError(f"{path}, {key}: is a group of {len(node)} items. Store one array for each id.")
-                yield Item(key, np.asarray(node[()]))
+                    raise InputError(f"{path}, {key}: is a group or a broken link. Store one array for each id.")
+                try:
+                    yield Item(key, np.asarray(node[()]))
+                except OSError as error:
+                    raise InputError(f"{path}, {key}: is damaged, or packed with an unknown filter: {error}") from None
 
     return keys, produce

@@ -20,8 +20,8 @@ def canonical(name: str) -> str:
 def fetched(load: Callable[..., Any], name: str, **options: Any) -> Any:
     try:
         return load(name, **options)
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0][:300]
+    except (OSError, ValueError, ImportError) as error:  # some tokenizers need a library of their own
+        cause = str(error).strip().splitlines()[0].partition(" Check out")[0][:300]
         raise InputError(
             f"{name}: cannot be loaded as a Hugging Face model with safetensors weights: {cause}"
         ) from None
@@ -30,6 +30,10 @@ def fetched(load: Callable[..., Any], name: str, **options: Any) -> Any:
 def load_model(name: str, **options: Any) -> Any:
     load = transformers.AutoModel.from_pretrained
     return fetched(load, name, use_safetensors=True, trust_remote_code=False, **options).eval()
+
+
+def model_type(name: str) -> str:
+    return str(fetched(transformers.AutoConfig.from_pretrained, name, trust_remote_code=False).model_type)
 
 
 def load_tokenizer(name: str) -> Any:

@@ -35,7 +35,10 @@ class TextEncoder:
         self.limit = min(
             self.tokenizer.model_max_length, getattr(config, "max_position_embeddings", 1 << 30), MAX_TOKENS
         )
-        self.width: int = config.hidden_size if self.projection is None else self.projection.out_features
+        # SigLIP is trained on unmasked rows of full length, and projects their last place with a head of its own.
+        self.head = self.model.head if config.model_type.startswith("siglip") else None
+        last = self.projection or self.head
+        self.width: int = config.hidden_size if last is None else last.out_features
 
     def encode(self, texts: Sequence[str], *, tokens: bool, limit: int | None = None) -> list[Floats]:
         """For each text, its sentence vector and then, with `tokens`, a row for each token but the special ones."""
@@ -49,7 +52,7 @@ class TextEncoder:
         if not limit and (cut := sum(len(row) == self.limit for row in ids)):
             log.warning("%d texts reach the encoder's limit of %d tokens, and are cut there.", cut, self.limit)
         found: dict[str, Floats] = {}
-        for rows in self._batches([len(row) for row in ids]):
+        for rows in self._batches([self.limit if self.head else len(row) for row in ids]):
             sentences, states = self._forward([ids[row] for row in rows], tokens)
             for i, row in enumerate(rows):
                 words = states[i, np.flatnonzero(np.equal(special[row], 0))] if tokens else sentences[:0]
@@ -67,13 +70,16 @@ class TextEncoder:
 
     @torch.inference_mode()
     def _forward(self, ids: list[list[int]], tokens: bool) -> tuple[Floats, Any]:
-        longest, pad = max(1, len(ids[0])), self.tokenizer.pad_token_id
+        longest, pad = self.limit if self.head else max(1, len(ids[0])), self.tokenizer.pad_token_id
         padded = torch.tensor([row + [pad] * (longest - len(row)) for row in ids], device=self.device)
         counts = torch.tensor([max(1, len(row)) for row in ids], device=self.device)[:, None]
         mask = torch.arange(longest, device=self.device) < counts
-        output = self.model(input_ids=padded, attention_mask=mask.long(), output_hidden_states=self.layer != -1)
+        seen = None if self.head else mask.long()
+        output = self.model(input_ids=padded, attention_mask=seen, output_hidden_states=self.layer != -1)
         states = output.last_hidden_state if self.layer == -1 else output.hidden_states[self.layer]
         sentences = output.pooler_output if self.two_towers else (states.float() * mask[..., None]).sum(1) / counts
         if self.projection is not None:
             sentences, states = self.projection(sentences), self.projection(states)
+        elif self.head:
+            states = self.head(states)
         return sentences.float().cpu().numpy(), states.float().cpu().numpy() if tokens else None

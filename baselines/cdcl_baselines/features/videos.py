@@ -12,6 +12,7 @@ from cdcl_baselines.features.frames import SUFFIXES, Pixels, read_frames
 from cdcl_baselines.features.packing import files_by_id
 from cdcl_baselines.features.store import Origin, Store
 from cdcl_baselines.features.writing import Item, stamp_of, write_store
+from cdcl_bench.arrays import Floats
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
 
@@ -36,9 +37,10 @@ class VideoFolder:
 
 
 def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Results in order, from a thread for each core. Few are held ahead, as each may be a whole video."""
+    """Results in order, from a thread for each core. Few are begun ahead, and an interruption waits for none."""
     workers = min(os.cpu_count() or 1, 16)
-    with ThreadPoolExecutor(workers) as pool:
+    pool = ThreadPoolExecutor(workers)
+    try:
         ahead: deque[Future[R]] = deque()
         for item in items:
             ahead.append(pool.submit(work, item))
@@ -46,6 +48,8 @@ def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
                 yield ahead.popleft().result()
         while ahead:
             yield ahead.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def extract_videos(
@@ -70,17 +74,19 @@ def extract_videos(
     def produce(keys: list[str]) -> Iterator[Item]:
         model, faults = ImageEncoder(encoder, device, precision), []
 
-        def decoded(key: str) -> tuple[Pixels, float] | None:
+        def encode(pixels: Pixels) -> Floats:
+            return one_at_a_time.submit(model.encode, pixels).result()
+
+        def features(key: str) -> Item | None:
             try:
-                return read_frames(files[key], model.shape, clip_seconds, max_frames)
+                return Item(key, *read_frames(files[key], model.shape, clip_seconds, max_frames, encode))
             except InputError as error:
                 log.warning("%s", error)
                 faults.append(files[key].name)
                 return None
 
-        for key, frames in zip(keys, in_parallel(decoded, keys), strict=True):
-            if frames:
-                yield Item(key, model.encode(frames[0]), frames[1])
+        with ThreadPoolExecutor(1) as one_at_a_time:
+            yield from filter(None, in_parallel(features, keys))
         if faults and not skip_unreadable:
             raise InputError(
                 f"{folder}: {len(faults)} videos cannot be read: {some(sorted(faults))}. The others are done. "

@@ -37,7 +37,10 @@ class ClipTowers(nn.Module):
         from cdcl_baselines.features.image_encoder import Preprocessing
 
         super().__init__()
-        self.clip = load_clip(name).train()
+        clip = load_clip(name)
+        if clip is None:
+            raise InputError(f"{name}: is not CLIP, so it cannot be fine-tuned. Extract features with it instead.")
+        self.clip = clip.train()
         self.width: int = self.clip.config.projection_dim
         self.register_buffer("statistics", Preprocessing.of(name).statistics)
         for key, parameter in self.clip.named_parameters():
@@ -54,9 +57,7 @@ class ClipTowers(nn.Module):
 
 
 def load_clip(name: str) -> Any:
-    from cdcl_baselines.features.pretrained import load_model
+    """None for a model of another kind."""
+    from cdcl_baselines.features.pretrained import load_model, model_type
 
-    model = load_model(name, dtype="float32")
-    if model.config.model_type != "clip":
-        raise InputError(f"{name}: is a {model.config.model_type} model, not CLIP.")
-    return model
+    return load_model(name, dtype="float32") if model_type(name) == "clip" else None
