@@ -160,3 +160,12 @@ def test_size_limits(monkeypatch):
         archive.writestr("similarity.npy", bytes(20 << 20))
     for name in ("bomb.zip", write("bomb.gz", gzip.compress(bytes(20 << 20)))):
         assert "unpacks to more than" in refused("score", name)
+
+
+@pytest.mark.parametrize("block", [1, 7, 1 << 18])
+def test_nan_and_infinity_are_read_wherever_a_block_ends(block, monkeypatch):
+    monkeypatch.setattr("cdcl_bench.files.json_text._BLOCK_BYTES", block)
+    rows = [[0, i, i + 1, score] for i, score in enumerate([np.nan, 0.5, np.inf, -np.inf, np.nan])]
+    found = cdcl_bench.read_predictions(submission([rows, rows])).tasks["VMR"]
+    assert found.end.tolist() == [1, 2, 3, 4, 5] * 2
+    np.testing.assert_array_equal(found.score, [np.nan, 0.5, np.nan, np.nan, np.nan] * 2)

@@ -167,6 +167,13 @@ def test_nms_reads_times_and_not_the_video_index():
     assert kept.score.tolist() == [0.9, 0.7, 0.6]
 
 
+def test_changed_training_labels_are_named_and_not_passed_over(split):
+    run("predict", "prior", "--split=toy", "-o", "p.json")
+    train = split.folder / "train.jsonl"
+    write(train, train.read_text().partition("\n")[2])
+    assert "train.jsonl: does not hold the labels" in refused("score", "p.json")
+
+
 def test_blind_baselines_follow_the_training_labels():
     train = cdcl_bench.read_annotations(labels(*[[20 + i % 3, 40 + i % 5] for i in range(30)], [70, 99]))
     asked = cdcl_bench.read_annotations(labels([10, 20], duration=50))

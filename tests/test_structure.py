@@ -2,19 +2,21 @@ import ast
 import subprocess
 import sys
 from graphlib import TopologicalSorter
+from importlib.metadata import entry_points
 
 import pytest
 
 import cdcl_baselines
 import cdcl_bench
+from cdcl_bench import cli
 from tests.conftest import ROOT, labels, submission
 
 # A module imports from its own part and from those before it.
 LAYERS = {
     "cdcl_bench": "lazy errors arrays progress files datasets splits predictions metrics analysis presentation plots "
     "leaderboard converting report demo cli __main__",
-    "cdcl_baselines": "devices layout bands kernels top features training moment text_video families fitting prediction "
-    "searching demo cli",
+    "cdcl_baselines": "devices layout bands kernels top features training moment text_video families fitting "
+    "prediction searching demo cli",
 }
 ORDER = [f"{package}.{part}" for package, parts in LAYERS.items() for part in parts.split()]
 
@@ -47,12 +49,17 @@ def test_every_public_name_resolves_and_is_documented(package):
     assert all(getattr(package, name).__name__ == name and f"`{name}" in manual for name in dir(package))
 
 
+def test_help_says_of_each_plugin_what_it_says_itself():
+    plugins = {plugin.name: plugin.load().get_short_help_str(99) for plugin in entry_points(group=cli.PLUGINS)}
+    assert plugins == cli.SUMMARIES
+
+
 def test_commands_import_only_what_they_use(split):
     def loaded(*arguments):
         code = "import sys; from cdcl_bench.cli import main; main(standalone_mode=False); print(*sys.modules)"
         return set(subprocess.check_output([sys.executable, "-c", code, *map(str, arguments)], text=True).split())
 
-    assert not loaded("--help") & {"numpy", "rich", "msgspec"}
+    assert not loaded("--help") & {"numpy", "rich", "msgspec", "importlib.metadata"}
     assert not loaded("predict", "prior", "--split=toy", "-o", "p.json") & {"torch", "pandas", "scipy"}
     assert not loaded("score", "p.json") & {"torch", "pandas", "scipy", "matplotlib"}
     assert "pandas" not in loaded("score", submission([[[0, 0, 1]]]), "--annotations", labels([0, 1]))

@@ -43,9 +43,10 @@ def predict(
         check_output(output)
     asked, settings = optional_annotations(annotations), settings or {}
     if model in BLIND:
-        chosen = load_split(split or DEFAULT_NAME, splits_dir) if split or asked is None else None
-        asked = asked or load_split(chosen or DEFAULT_NAME).queries(subset)
-        return _written(_blind(str(model), asked, chosen, settings), output, scores)
+        if asked and not split:
+            return _written(_blind(str(model), asked, None, settings), output, scores)
+        chosen = load_split(split or DEFAULT_NAME, splits_dir)
+        return _written(_blind(str(model), asked or chosen.queries(subset), chosen, settings), output, scores)
 
     import torch
 

@@ -1,5 +1,7 @@
 """The blind baselines that stand beside a model."""
 
+from contextlib import suppress
+
 from cdcl_bench.analysis.blind import BLIND, blind_predictions
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
@@ -17,15 +19,17 @@ def blind_values(split: Split, queries: Queries, ious: list[float], labels: Quer
     """
     if not (split.size("train") and split.size("val") and (split.built or labels)):
         return {}
+    train, val = split.queries("train", labels), split.queries("val", labels)
+    if not (train.timed and val.timed and queries.timed):
+        return {}
 
     def scored(name: str, asked: Queries, thresholds: list[float]) -> Columns:
-        asked.require("score against", times=True)
         guesses = in_true_video(blind_predictions(name, asked, train), "VMR", asked)
         return task_values("VMR", asked, guesses, thresholds)
 
-    try:
-        train, val = split.queries("train", labels), split.queries("val", labels)
-        name = max(BLIND, key=lambda name: float(scored(name, val, [0.5])["R1@0.5"].mean()))
-        return {each: scored(each, queries, ious) for each in dict.fromkeys([name, "whole-video"])}
-    except InputError:
-        return {}
+    on_val = {}
+    for name in BLIND:
+        with suppress(InputError):  # training moments that have no length, or no density, teach it nothing
+            on_val[name] = scored(name, val, [0.5])["R1@0.5"].mean()
+    best = max(on_val, key=on_val.__getitem__)
+    return {name: scored(name, queries, ious) for name in dict.fromkeys([best, "whole-video"])}

@@ -14,25 +14,28 @@ from cdcl_bench.cli.splits import import_split, make_split, splits
 from cdcl_bench.errors import InputError
 
 PLUGINS = "cdcl_bench.commands"
+# Help lists the baselines' commands from here, since finding entry points takes as long as importing click.
+SUMMARIES = {
+    "extract": "Make features from texts, videos or images.",
+    "train": "Train a baseline, selecting on val.",
+    "predict": "Write a submission for a subset, or for --annotations.",
+    "search": "Find the moments that a sentence describes.",
+}
 
 
 class _Main(click.Group):
     """Adds the commands of entry points, and turns bad input into a short message."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        self._add_plugins()
-        return list(self.commands)
+        return list(self.commands)  # in the order of the work, not of the alphabet
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.commands:
-            self._add_plugins()
-        return self.commands.get(cmd_name)
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        if args[0] in SUMMARIES or args[0] not in self.commands:
+            from importlib.metadata import entry_points
 
-    def _add_plugins(self) -> None:
-        from importlib.metadata import entry_points
-
-        for plugin in entry_points(group=PLUGINS):
-            self.add_command(plugin.load(), plugin.name)
+            for plugin in entry_points(group=PLUGINS):
+                self.add_command(plugin.load(), plugin.name)
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -64,7 +67,8 @@ def _log_to_standard_error() -> None:
 
 @click.group(
     cls=_Main,
-    commands=[demo, make_split, import_split, splits, score, compare, report, plot, convert, leaderboard],
+    commands=[demo, make_split, import_split, splits, score, compare, report, plot, convert, leaderboard]
+    + [click.Command(name, help=summary) for name, summary in SUMMARIES.items()],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(package_name="cdcl-bench")

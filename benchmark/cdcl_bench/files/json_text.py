@@ -1,6 +1,7 @@
 """Typed JSON and JSON Lines, with errors that name the line."""
 
 import re
+from functools import reduce
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,6 +13,7 @@ T = TypeVar("T")
 FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 # Python writes these words, which JSON lacks. Each pattern begins with a literal, which keeps the search fast.
 _NOT_FINITE = [re.compile(word + rb"(?=\s*[,\]}])") for word in (b"NaN", b"-Infinity", b"Infinity")]
+_BLOCK_BYTES = 1 << 18
 
 
 def decode(content: Content, kind: type[T]) -> T:
@@ -69,9 +71,13 @@ def loads(data: Any, decoder: "msgspec.json.Decoder[T]") -> T:
     except msgspec.DecodeError as error:
         if "invalid" not in str(error):
             raise
-    for pattern in _NOT_FINITE:
-        data = pattern.sub(b"null", data)
-    return decoder.decode(data)
+    finite = bytearray()
+    first = 0
+    while first < len(data):  # in blocks that end at a comma, since a substitution holds all its pieces at once
+        last = data.find(b",", first + _BLOCK_BYTES) + 1 or len(data)
+        finite += reduce(lambda block, pattern: pattern.sub(b"null", block), _NOT_FINITE, data[first:last])
+        first = last
+    return decoder.decode(finite)
 
 
 def cause_of(error: Exception) -> str:

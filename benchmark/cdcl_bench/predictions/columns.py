@@ -10,7 +10,7 @@ from cdcl_bench.datasets.queries import as_id
 from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.csv_table import LINE, column_name
 from cdcl_bench.predictions.arrow_numbers import numbers
-from cdcl_bench.predictions.ranking import OWN_VIDEO, TASKS, TIMED, Predictions, Ranking
+from cdcl_bench.predictions.ranking import OWN_VIDEO, TASKS, TEXT_VIDEO, TIMED, Predictions, Ranking
 
 ID_COLUMNS = ("task", "query_id", "video_id")
 NUMBER_COLUMNS = ("start", "end", "score", "rank")
@@ -53,6 +53,11 @@ def from_table(table: Any, source: str) -> Predictions:
     if "task" not in names and "VCMR" in tasks and _one_video_each(tasks["VCMR"]):
         tasks = {"VMR": tasks["VCMR"]}
     return Predictions(videos, tasks, source, ids if "V2T" in tasks else [], inferred="task" not in names)
+
+
+def has_text_video(table: Any, source: str) -> bool:
+    tasks = [name for name in table.column_names if column_name(name) == "task"]
+    return any(value.upper() in TEXT_VIDEO for name in tasks for value in _codes(table, name, source)[1])
 
 
 def _task_rows(table: Any, source: str) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from cdcl_bench.errors import InputError, check_format
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.csv_table import column_name
-from cdcl_bench.predictions.columns import COLUMNS, ID_COLUMNS, from_table
+from cdcl_bench.predictions.columns import COLUMNS, ID_COLUMNS, from_table, has_text_video
 from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions
 
 MAX_ROWS = 500_000_000
@@ -28,17 +28,16 @@ def read(content: Content, depth: int | None, scores: bool) -> Predictions:
         if metadata.num_rows > MAX_ROWS:
             raise InputError(f"{content.name}: has more rows than the limit of {MAX_ROWS:,}.")
         names = {name: column_name(name) for name in metadata.schema.to_arrow_schema().names}
-        skipped = "score" if "rank" in names.values() and not scores else None
-        wanted = [name for name, plain in names.items() if plain in COLUMNS and plain != skipped]
+        skipped = [name for name in names if names[name] == "score" and "rank" in names.values() and not scores]
+        wanted = [name for name in names if names[name] in COLUMNS and name not in skipped]
         ids = [name for name in wanted if names[name] in ID_COLUMNS]
         file = parquet.ParquetFile(pa.BufferReader(content.data), metadata=metadata, read_dictionary=ids)
         table = file.read(wanted if "query_id" in names.values() else None)
+        if skipped and has_text_video(table, content.name):  # its scores tell the ties
+            table = table.append_column("score", file.read(skipped)[0])
     except (pa.ArrowException, OSError, KeyError) as error:
         raise InputError(f"{content.name}: is cut off or damaged Parquet ({str(error).splitlines()[0]})") from None
-    predictions = from_table(table, content.name)
-    if predictions.text_video and skipped in names.values():
-        return read(content, depth, True)  # its scores tell the ties
-    return predictions.first(depth)
+    return from_table(table, content.name).first(depth)
 
 
 def write(predictions: Predictions, file: IO[bytes]) -> None:
