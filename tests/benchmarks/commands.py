@@ -1,9 +1,8 @@
-"""Every command and its Python call on synthetic data: small, at the usual size, and at ten times that.
+"""Every command that needs no torch, and its Python call, on synthetic data of growing size.
 
-python -m tests.benchmarks.commands [--baselines ENCODER]
+python -m tests.benchmarks.commands
 """
 
-import argparse
 import contextlib
 import logging
 import shlex
@@ -16,11 +15,11 @@ import numpy as np
 
 import cdcl_baselines
 import cdcl_bench as cb
-from cdcl_baselines.demo import write_synthetic_features
 from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.synthetic import synthetic_queries
 from tests.benchmarks.timing import COMMAND, process, seconds
 
+SIZES = (200, 2179, 21_790)
 ABOUT = {"method": "m", "features": "f", "hardware": "h", "selection_subset": "val"}
 CORE = {
     "make-split s --annotations a.jsonl": lambda: cb.make_split("s", "a.jsonl"),
@@ -44,8 +43,11 @@ CORE = {
 BOARD = {"leaderboard check": cb.check_entries, "leaderboard build": cb.build_site}
 
 
-def prepare(videos, guesses=10):
-    Path("a.jsonl").write_bytes(tvr.lines(synthetic_queries(videos, seed=7)))
+def prepare(videos, guesses=10, stretch=1):
+    queries = synthetic_queries(videos, seed=7)
+    for query in queries:
+        query.duration, query.windows = stretch * query.duration, (tuple(stretch * t for t in query.windows[0]),)
+    Path("a.jsonl").write_bytes(tvr.lines(queries))
     test = cb.make_split("s", "a.jsonl").queries("test")
     for seed in range(2):
         cb.convert(made_up(test, seed, guesses), f"{seed}.json")
@@ -69,24 +71,6 @@ def prepare_board(entries):
         cb.add_entry(f"e{seed}", "e.parquet", **ABOUT)
 
 
-def prepare_features(videos):
-    prepare(videos, 1)
-    write_synthetic_features(cb.read_annotations("a.jsonl"), Path())
-
-
-def baselines(encoder):
-    features = {"split": "s", "queries": "queries", "video": "video"}
-    return {
-        f"extract queries --split s --encoder {encoder} -o out": lambda: cdcl_baselines.extract_queries(
-            "a.jsonl", "out", encoder=encoder
-        ),
-        "train xml --split s --queries queries --video video --set max_steps=20 -o out": lambda: cdcl_baselines.train(
-            "xml", "out", settings={"max_steps": 20}, **features
-        ),
-        "predict out -o p.parquet": lambda: cdcl_baselines.predict("out", "p.parquet"),
-    }
-
-
 def table(commands, set_up, sizes, unit):
     cells = {command: [] for command in commands}
     for size in sizes:
@@ -95,8 +79,8 @@ def table(commands, set_up, sizes, unit):
             for command, call in commands.items():
                 times = []
                 for action in (lambda c=command: process([*COMMAND, *shlex.split(c)], 1), lambda c=call: seconds(c, 1)):
-                    if command.endswith("-o out"):
-                        shutil.rmtree("out", ignore_errors=True)
+                    if " -o new-" in command:
+                        shutil.rmtree(command.split()[-1], ignore_errors=True)
                     times.append(action())
                 cells[command].append(
                     f"{times[0][0]:.2f} / {times[1]:.2f}" + f" ({times[0][1]:.0f} MiB)" * (size == sizes[-1])
@@ -107,17 +91,10 @@ def table(commands, set_up, sizes, unit):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--baselines", metavar="ENCODER", help="time the commands that need torch instead")
-    given = parser.parse_args()
     logging.disable(logging.WARNING)
-    if given.baselines:
-        table(baselines(given.baselines), prepare_features, (200, 2179), "videos")
-    else:
-        for name, command in {
-            "--help": [*COMMAND, "--help"],
-            "import click": [sys.executable, "-c", "import click"],
-        }.items():
-            print(f"{name}: {process(command, 11)[0]:.3f} s")
-        table(CORE, prepare, (200, 2179, 21_790), "videos")
-        table(BOARD, prepare_board, (20, 200), "entries")
+    start_up = {"--help": [*COMMAND, "--help"], "import click": [sys.executable, "-c", "import click"]}
+    times = np.median([[process(command, 1)[0] for command in start_up.values()] for _ in range(21)], axis=0)
+    print(*(f"{name}: {time:.3f} s" for name, time in zip(start_up, times, strict=True)), sep="\n")
+    table(CORE, prepare, SIZES, "videos")
+    table(CORE, lambda hours: prepare(200, stretch=48 * hours), (1, 10), "hours a video")
+    table(BOARD, prepare_board, (20, 200), "entries")

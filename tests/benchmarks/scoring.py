@@ -27,11 +27,14 @@ from tests.peers import imported
 TASKS = ("VCMR", "SVMR", "VR")
 
 
-def beside(files, labels, checkout, rounds):
-    """In turn with the peer, which reads the first file. Ours is timed with its intervals, and checked without."""
+def beside(files, labels, checkout, rounds, found=False):
+    """In turn with the peer, which reads the first file. Ours is timed with its intervals, and checked without.
+
+    With `found`, ours is given no labels and finds the split itself.
+    """
     peer = [sys.executable, checkout / "standalone_eval/eval.py", "--submission_path", next(iter(files.values()))]
     peer += ["--gt_path", labels, "--save_path", "official.json", "--not_verbose"]
-    commands = [[*COMMAND, "score", path, "--annotations", labels] for path in files.values()]
+    commands = [[*COMMAND, "score", path, *([] if found else ["--annotations", labels])] for path in files.values()]
     os.sync()
     theirs, *ours = np.median([[process(command, 1) for command in [peer, *commands]] for _ in range(rounds)], axis=0)
     for (name, path), command, own in zip(files.items(), commands, ours, strict=True):
@@ -77,8 +80,24 @@ def tenfold(record, labels):
     )
     lists = {task: [e | {"desc_id": e["desc_id"] * 10 + i} for i in range(10) for e in record[task]] for task in TASKS}
     Path("ten.json").write_text(json.dumps(record | lists))
-    time, memory = process([*COMMAND, "score", "ten.json", "--annotations", "ten.jsonl"], 1)
-    report(f"ten times the queries ({memory:.0f} MiB)", time)
+    cdcl_bench.read_predictions("ten.json").table().to_csv("ten.csv", index=False)
+    for path in map(Path, ("ten.json", "ten.csv")):
+        os.sync()
+        time, memory = process([*COMMAND, "score", path, "--annotations", "ten.jsonl"], 1)
+        report(f"{path}, {path.stat().st_size / 1e6:.0f} MB ({memory:.0f} MiB)", time)
+        path.unlink()
+
+
+def on_full_split(labels, tool, checkout):
+    """A `test` submission for a split of the size of tvr-ood, which also gets gaps and blind baselines."""
+    lines = list(map(json.loads, labels.read_text().splitlines()))
+    copies = (
+        q | {"desc_id": q["desc_id"] * 10 + i, "vid_name": f"{q['vid_name']}_{i}"} for i in range(9) for q in lines
+    )
+    Path("nine.jsonl").write_text("".join(json.dumps(q) + "\n" for q in copies))
+    test = cdcl_bench.make_split("nine", "nine.jsonl").folder / "test.jsonl"
+    subprocess.run([sys.executable, tool, test, "test.json", "0"], check=True)
+    beside({"test of a split of 19,611 videos": "test.json"}, test, checkout, 3, found=True)
 
 
 def qvhighlights(checkout, folder):
@@ -97,8 +116,8 @@ def qvhighlights(checkout, folder):
 
 
 def main(data, checkout, with_layouts):
-    labels = data / "data/tvr/tvr_val_release.jsonl"
-    subprocess.run([sys.executable, data / "tools/make_tvr_submission.py", labels, "p.json", "0"], check=True)
+    labels, tool = data / "data/tvr/tvr_val_release.jsonl", data / "tools/make_tvr_submission.py"
+    subprocess.run([sys.executable, tool, labels, "p.json", "0"], check=True)
     cdcl_bench.convert("p.json", "p.parquet")
     Path("p.json.gz").write_bytes(gzip.compress(Path("p.json").read_bytes(), 6))
     cdcl_bench.read_predictions("p.parquet").table().to_csv("p.csv", index=False)
@@ -106,6 +125,7 @@ def main(data, checkout, with_layouts):
     if with_layouts:
         record = json.loads(Path("p.json").read_text())
         tenfold(record, labels)
+        on_full_split(labels, tool, checkout)
         for name, text in layouts(record):
             Path("other.json").write_text(text)
             beside({name: "other.json"}, labels, checkout, 1)

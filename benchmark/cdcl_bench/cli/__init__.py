@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from typing import Any
 
 import click
@@ -76,4 +77,5 @@ def main() -> None:
     """Does a video retrieval model know what happens, or only where moments usually lie?"""
     _log_to_standard_error()
     gc.set_threshold(100_000)  # looking for cycles while importing, and again at exit, is a tenth of a `score`
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # its idle threads would spin on the cores that parse
     atexit.register(gc.freeze)

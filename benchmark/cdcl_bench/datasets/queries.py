@@ -42,6 +42,8 @@ class Rows(NamedTuple):
 
 def as_id(value: RawId) -> str:
     """Ids are compared as text, so that 7, 7.0 and "7" name one query."""
+    if type(value) is int:
+        return str(value)
     text = str(value).strip()
     return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
 

@@ -1,9 +1,13 @@
 """Temporal IoU of guesses with the true windows of their queries."""
 
+from typing import Any
+
 import numpy as np
 
 from cdcl_bench.arrays import Floats, Ints, owners
 from cdcl_bench.datasets.queries import Queries
+
+BLOCK = 1 << 15  # guesses at a time, to stay in the processor's cache
 
 
 def iou(start: Floats, end: Floats, true_start: Floats, true_end: Floats) -> Floats:
@@ -21,19 +25,28 @@ def deciding_iou(queries: Queries, query: Ints, start: Floats, end: Floats) -> t
     Of several true windows the best decides. Under TVR's protocol they are annotators, two of whom must agree,
     so the second best decides.
     """
-    precision = np.float32 if queries.protocol == "tvr" else np.float64
+    precision: type[np.floating[Any]] = np.float32 if queries.protocol == "tvr" else np.float64
     windows = queries.windows
     if queries.relative:  # the same IoU but for rounding, which decides those that are exactly on a threshold
         windows = windows / queries.duration[owners(queries.window_offsets), None]
         start, end = start / queries.duration[query], end / queries.duration[query]
     with np.errstate(over="ignore"):
         true_start, true_end = windows.T.astype(precision, order="C")
-        start, end = start.astype(precision, copy=False), end.astype(precision, copy=False)
+        overlap, window = np.empty(len(query), precision), np.empty(len(query), np.int32)
+        for rows in (slice(first, first + BLOCK) for first in range(0, len(query), BLOCK)):
+            guessed = start[rows].astype(precision), end[rows].astype(precision)
+            overlap[rows], window[rows] = _decide(queries, query[rows], *guessed, true_start, true_end)
+    return overlap, window
+
+
+def _decide(
+    queries: Queries, query: Ints, start: Floats, end: Floats, true_start: Floats, true_end: Floats
+) -> tuple[Floats, Ints]:
     first = queries.window_offsets[query]
     best = iou(start, end, true_start[first], true_end[first])
     if len(queries.windows) == len(queries):
         return best, first
-    count = np.diff(queries.window_offsets)[query]
+    count = queries.window_offsets[query + 1] - first
     second, window, rows = np.zeros_like(best), first.copy(), np.arange(len(query))
     for slot in range(1, count.max(initial=0)):
         rows = rows[count[rows] > slot]

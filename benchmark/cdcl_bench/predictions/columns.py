@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cdcl_bench.arrays import Floats, Ints
+from cdcl_bench.arrays import Bools, Floats, Ints
 from cdcl_bench.datasets.queries import as_id
 from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.csv_table import LINE, column_name
@@ -69,9 +69,16 @@ def _task_rows(table: Any, source: str) -> dict[str, Any]:
         raise InputError(f"{source}: `task` must be one of {', '.join(TASKS)}, not {some(sorted(unknown))}.")
     if repeats(names):
         raise InputError(f"{source}: `task` spells one task in two ways. Keep one.")
-    found = {task: rows for task in TASKS if task in names and len(rows := np.flatnonzero(codes == names.index(task)))}
-    # A slice gives views, not copies.
-    return {task: slice(r[0], r[-1] + 1) if r[-1] - r[0] + 1 == len(r) else r for task, r in found.items()}
+    found = {task: _rows_of(codes == names.index(task)) for task in TASKS if task in names}
+    return {task: rows for task, rows in found.items() if rows is not None}
+
+
+def _rows_of(marked: Bools) -> slice | Ints | None:
+    """A slice where they stand together, which gives views and not copies."""
+    first, count = int(marked.argmax()), int(np.count_nonzero(marked))
+    if not count:
+        return None
+    return slice(first, first + count) if marked[first : first + count].all() else np.flatnonzero(marked)
 
 
 def _one_video_each(ranking: Ranking) -> bool:

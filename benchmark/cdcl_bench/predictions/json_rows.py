@@ -72,7 +72,7 @@ def _as_csv(lists: Sequence[msgspec.Raw], width: int) -> tuple[Ints, list[Floats
     if len(ends) != len(lists):
         return None
     columns = [numbers(table[name], np.nan) for name in wanted]
-    return np.diff(ends, prepend=0), columns + [np.full(len(table), np.nan)] * (width - len(wanted))
+    return np.diff(ends, prepend=0), columns + [np.full(len(table), np.nan) for _ in range(len(wanted), width)]
 
 
 def _one_by_one(lists: Sequence[msgspec.Raw], names: Sequence[str], width: int) -> tuple[Ints, list[Floats]]:

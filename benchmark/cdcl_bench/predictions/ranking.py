@@ -1,6 +1,7 @@
 """The ranked table that every prediction layout becomes."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -57,15 +58,18 @@ class Ranking:
         return f"query {self.query_ids[query]}, guess {row - self.offsets[query] + 1}"
 
 
-def concatenated(parts: Sequence[Ranking]) -> Ranking:
-    """The rankings of different queries, as one."""
-    columns = [[getattr(part, name) for part in parts] for name in ("start", "end", "score")]
-    return Ranking(
-        [name for part in parts for name in part.query_ids],
-        offsets_of(np.concatenate([np.diff(part.offsets) for part in parts])),
-        np.concatenate([part.video for part in parts]),
-        *(None if any(piece is None for piece in column) else np.concatenate(column) for column in columns),
-    )
+def concatenated(parts: Iterable[Ranking]) -> Ranking:
+    """The rankings of different queries, as one. Each is copied as it comes, so that they are never held twice."""
+    ids: list[str] = []
+    grown, types = defaultdict[str, bytearray](bytearray), dict[str, Any]()
+    for part in parts:
+        ids += part.query_ids
+        columns = {name: getattr(part, name) for name in ("video", "start", "end", "score")}
+        for name, column in (columns | {"counts": np.diff(part.offsets)}).items():
+            if column is not None:
+                grown[name] += np.ascontiguousarray(column, types.setdefault(name, column.dtype)).data
+    whole = {name: np.frombuffer(data, types[name]) for name, data in grown.items()}
+    return Ranking(ids, offsets_of(whole.pop("counts")), **whole)
 
 
 @dataclass(frozen=True)

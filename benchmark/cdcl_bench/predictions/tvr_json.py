@@ -53,13 +53,14 @@ def read(content: Content, depth: int | None, scores: bool) -> Predictions:
     index = _VideoIndex(file.video2idx, content.name)
     tasks = {}
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        for task, entries in (("VCMR", file.VCMR), ("VMR", file.SVMR or file.VMR), ("VR", file.VR)):
-            if entries:
-                parse = partial(_parse, index=index, timed=task != "VR", depth=depth, scores=scores)
-                try:
-                    tasks[task] = concatenated(list(pool.map(parse, _blocks(entries))))
-                except InputError as error:
-                    raise InputError(f"{content.name}, {KEYS[task]}, {error}") from None
+        parse = partial(_parse, index=index, depth=depth, scores=scores)
+        lists = {"VCMR": file.VCMR, "VMR": file.SVMR or file.VMR, "VR": file.VR}
+        begun = {task: pool.map(partial(parse, timed=task != "VR"), _blocks(own)) for task, own in lists.items() if own}
+        for task, parts in begun.items():
+            try:
+                tasks[task] = concatenated(parts)
+            except InputError as error:
+                raise InputError(f"{content.name}, {KEYS[task]}, {error}") from None
     return Predictions(index.videos, tasks, content.name)
 
 
