@@ -27,11 +27,8 @@ def searched_gallery(predictions: Predictions, target: Target) -> tuple[Gallery,
             f"({some(outside, 3)}). They count as misses, so corpus recall cannot be compared with other results."
         )
         return Gallery("non-standard", len(own) + len(outside), False), [warning]
-    if (
-        target.split
-        and target.split.has_gap(target.subset)
-        and any(_searched_apart(predictions, task, target) for task in searches)
-    ):
+    has_gap = target.split and target.split.has_gap(target.subset)
+    if has_gap and any(_searched_apart(predictions, task, target) for task in searches):
         warning = (
             "test_iid and test_ood were searched apart: the queries of one never name a video of the other. "
             "Their galleries differ in size, so their corpus recalls cannot be compared. Search test.jsonl as one."

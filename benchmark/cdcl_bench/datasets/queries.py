@@ -153,8 +153,10 @@ class Queries:
 
     def sorted(self) -> "Queries":
         """In order of id; whole numbers come in numeric order."""
-        rows = sorted(self.rows, key=lambda query: (len(query.id), query.id))
-        return self if [query.id for query in rows] == self.ids else Queries(rows, self.protocol, self.source)
+        ids = sorted(sorted(self.ids), key=len)
+        return (
+            self if ids == self.ids else Queries([self.rows[self.row_of[i]] for i in ids], self.protocol, self.source)
+        )
 
     def clipped(self) -> "Queries":
         """With every true time moved into its video, and IoU on fractions of it, as work on the CD splits has it."""

@@ -105,10 +105,8 @@ class Split:
         return videos
 
     def videos(self, subset: str = "all") -> list[str]:
-        parts = parts_of(subset)
-        return [
-            name for name, placed in self.placement.items() if any(part in parts for part in placed.subset.split("+"))
-        ]
+        parts = set(parts_of(subset))
+        return [name for name, placed in self.placement.items() if not parts.isdisjoint(placed.subset.split("+"))]
 
     @property
     def subsets(self) -> list[str]:
