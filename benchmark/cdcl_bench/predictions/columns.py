@@ -35,12 +35,12 @@ def from_table(table: Any, source: str) -> Predictions:
         raise InputError(f"{source}: has no rows.")
     query, ids = _codes(table, "query_id", source)
     video, videos = _codes(table, "video_id", source) if "video_id" in names else (np.zeros_like(query), [OWN_VIDEO])
-    values = {name: _numeric(table, name, source) for name in NUMBER_COLUMNS if name in names}
     tasks = {}
     for task, rows in _task_rows(table, source).items():
-        if task in TIMED and "start" not in values:
+        if task in TIMED and "start" not in names:
             raise InputError(f"{source}: {task} needs the columns start and end.")
-        own = {key: column[rows] for key, column in values.items() if task in TIMED or key in ("score", "rank")}
+        read = NUMBER_COLUMNS if task in TIMED else ("score", "rank")
+        own = {name: _numeric(table, name, rows, source) for name in read if name in names}
         asker, askers, listed, key = (
             (video, videos, query, "video_id") if task == "V2T" else (query, ids, video, "query_id")
         )
@@ -102,8 +102,10 @@ def _codes(table: Any, name: str, source: str) -> tuple[Ints, list[str]]:
     return codes, list(distinct)
 
 
-def _numeric(table: Any, name: str, source: str) -> Floats:
-    column = table[name]
+def _numeric(table: Any, name: str, rows: slice | Ints, source: str) -> Floats:
+    if not isinstance(rows, slice):
+        return _numeric(table, name, slice(None), source)[rows]
+    column = table[name][rows]  # first, as the empty cells of another task would force a copy
     if not (pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and name == "rank")):
         try:
             column = column.cast(pa.float64())

@@ -1,5 +1,7 @@
 """The table of `columns`, stored as Parquet."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import pyarrow as pa
@@ -18,6 +20,17 @@ def recognises(content: Content) -> bool:
     return content.data[:4] == b"PAR1"
 
 
+@contextmanager
+def _system_memory() -> Iterator[None]:
+    """A reader keeps the pool that it is made with. In Arrow's own, decoding takes half as much memory again."""
+    usual = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.set_memory_pool(usual)
+
+
 def read(content: Content, depth: int | None, scores: bool) -> Predictions:
     from pyarrow import parquet
 
@@ -31,7 +44,8 @@ def read(content: Content, depth: int | None, scores: bool) -> Predictions:
         skipped = [name for name in names if names[name] == "score" and "rank" in names.values() and not scores]
         wanted = [name for name in names if names[name] in COLUMNS and name not in skipped]
         ids = [name for name in wanted if names[name] in ID_COLUMNS]
-        file = parquet.ParquetFile(pa.BufferReader(content.data), metadata=metadata, read_dictionary=ids)
+        with _system_memory():
+            file = parquet.ParquetFile(pa.BufferReader(content.data), metadata=metadata, read_dictionary=ids)
         table = file.read(wanted if "query_id" in names.values() else None)
         if skipped and has_text_video(table, content.name):  # its scores tell the ties
             table = table.append_column("score", file.read(skipped)[0])
