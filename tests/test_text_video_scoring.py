@@ -1,6 +1,7 @@
 import json
 from itertools import permutations
 from pathlib import Path
+from unittest import mock
 
 import jsonschema
 import numpy as np
@@ -100,3 +101,20 @@ def test_a_matrix_is_turned_or_refused(split):
     np.save("m.npy", np.zeros((250, 50)))
     assert "has no ids" in refused("score", "m.npy", "--split", "toy")
     assert "cut off" in refused("score", write("m.npy", Path("m.npy").read_bytes()[:500]), "--annotations", truth)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 9), st.integers(1, 9), st.sampled_from([None, 1, 3, 20]))
+def test_lists_from_a_matrix_equal_a_stable_sort(seed, texts, videos, depth):
+    matrix = np.random.default_rng(seed).integers(3, size=(texts, videos)).astype(np.uint8)
+    with mock.patch("cdcl_bench.predictions.matrix.BLOCK_VALUES", 16):
+        found = cdcl_bench.Similarities(matrix, [*"abcdefghi"[:texts]], [*"rstuvwxyz"[:videos]]).ranked(depth).tasks
+    for task, scores in (("T2V", matrix), ("V2T", matrix.T)):
+        expected = [sorted(range(len(row)), key=lambda i, row=row: -row[i])[:depth] for row in scores.tolist()]
+        assert [own.tolist() for own in np.split(found[task].video, found[task].offsets[1:-1])] == expected
+
+
+def test_lists_past_the_limit_are_refused(monkeypatch):
+    monkeypatch.setattr("cdcl_bench.predictions.matrix.MAX_LISTED", 10)
+    np.savez("m.npz", similarity=np.eye(3), query_ids=[*"abc"], video_ids=[*"xyz"])
+    assert "18 rows; the limit is 10" in refused("convert", "m.npz", "-o", "m.parquet")
+    run("convert", "m.npz", "--depth=1", "-o", "m.parquet")

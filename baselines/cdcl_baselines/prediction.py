@@ -9,7 +9,7 @@ from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.datasets.reading import Annotations, optional_annotations, read_video_ids
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.predictions.matrix import Similarities
+from cdcl_bench.predictions.matrix import Similarities, check_listable
 from cdcl_bench.predictions.reading import Submission, check_output, write_predictions
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, load_split
@@ -52,13 +52,17 @@ def predict(
 
     from cdcl_baselines.devices import choose_device
     from cdcl_baselines.families import family_of, load
+    from cdcl_baselines.text_video import family as text_video
     from cdcl_baselines.training import ranks
 
     where = choose_device(device)
     network, record, inputs = load(model, {"queries": queries, "video": video, "subtitles": subtitles}, settings, where)
     asked = asked or load_split(split or record.split or DEFAULT_NAME, splits_dir).queries(subset)
+    family, videos = family_of(record.model), _gallery(asked, gallery, inputs)
+    if family is text_video and (depth or not scores or (output and check_output(output) != ".npz")):
+        check_listable(len(asked), len(videos), depth)  # before the work, not after it
     with ranks.joined(where), torch.inference_mode():
-        answer = family_of(record.model).predictor(network, asked, _gallery(asked, gallery, inputs), inputs, where)
+        answer = family.predictor(network, asked, videos, inputs, where)
         return _written(answer(depth, nms), output if ranks.rank() == 0 else None, scores)
 
 

@@ -96,5 +96,5 @@ if __name__ == "__main__":
     times = np.median([[process(command, 1)[0] for command in start_up.values()] for _ in range(21)], axis=0)
     print(*(f"{name}: {time:.3f} s" for name, time in zip(start_up, times, strict=True)), sep="\n")
     table(CORE, prepare, SIZES, "videos")
-    table(CORE, lambda hours: prepare(200, stretch=48 * hours), (1, 10), "hours a video")
+    table(CORE, lambda hours: prepare(200, stretch=48 * hours), (1, 10), "h a video")
     table(BOARD, prepare_board, (20, 200), "entries")

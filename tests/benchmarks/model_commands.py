@@ -37,7 +37,7 @@ def trained(model, **settings):
         f"train {model} --split s --queries new-queries --video clips {options} -o new-{model}": lambda: models.train(
             model, f"new-{model}", settings=settings, **FEATURES
         ),
-        f"predict new-{model} -o p.parquet": lambda: models.predict(f"new-{model}", "p.parquet"),
+        f"predict new-{model} --depth 100 -o p.parquet": lambda: models.predict(f"new-{model}", "p.parquet", depth=100),
     }
 
 

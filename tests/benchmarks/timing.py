@@ -14,7 +14,7 @@ import resource, subprocess, sys, time
 began = time.perf_counter()
 done = subprocess.run(sys.argv[1:], capture_output=True)
 print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
-sys.exit(done.stderr.decode()[-2000:] if done.returncode else 0)
+sys.exit(f"exit {done.returncode}: {done.stderr.decode()[-2000:]}" if done.returncode else 0)
 """
 
 

@@ -4,7 +4,7 @@ import io
 import math
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -16,7 +16,10 @@ from cdcl_bench.arrays import Floats
 from cdcl_bench.datasets.queries import Queries, as_id
 from cdcl_bench.errors import InputError, check_format, repeats, some
 from cdcl_bench.files.content import Bytes, Content
-from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions, Ranking
+from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions, Ranking, concatenated
+
+MAX_LISTED = 50_000_000  # rows; the whole lists of MSVD have 37 million, and take 3.5 GB to write
+BLOCK_VALUES = 1 << 19
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,12 +66,36 @@ class Similarities:
             raise InputError(
                 f"{self.source}, row {np.argwhere(~np.isfinite(self.matrix))[0, 0]} (from 0): is not finite."
             )
-        tasks = {}
-        for task, ids, scores in (("T2V", self.query_ids, self.matrix), ("V2T", self.video_ids, self.matrix.T)):
-            order = np.argsort(-scores.astype(float), axis=1, kind="stable")[:, :depth]
-            listed = np.take_along_axis(scores, order, axis=1).ravel()
-            tasks[task] = Ranking(ids, np.arange(len(ids) + 1) * order.shape[1], order.ravel(), score=listed)
+        check_listable(len(self.query_ids), len(self.video_ids), depth)
+        tasks = {
+            "T2V": concatenated(_lists(self.query_ids, self.matrix, depth)),
+            "V2T": concatenated(_lists(self.video_ids, self.matrix.T, depth)),
+        }
         return Predictions(self.video_ids, tasks, self.source, self.query_ids)
+
+
+def check_listable(texts: int, videos: int, depth: int | None) -> None:
+    rows = texts * min(videos, depth or videos) + videos * min(texts, depth or texts)
+    if rows > MAX_LISTED:
+        raise InputError(
+            f"Ranked lists of {texts:,} texts and {videos:,} videos have {rows:,} rows; the limit is {MAX_LISTED:,}. "
+            "Write the matrix as .npz, or keep fewer with --depth."
+        )
+
+
+def _lists(ids: list[str], matrix: Floats, depth: int | None) -> Iterator[Ranking]:
+    """Of a block of rows at a time. Of equal scores, the earlier column comes first."""
+    count, step = min(matrix.shape[1], depth or matrix.shape[1]), max(1, BLOCK_VALUES // matrix.shape[1])
+    for first in range(0, len(matrix), step):
+        scores = np.ascontiguousarray(matrix[first : first + step])
+        cost = -scores.astype(float)
+        edge = np.partition(cost, count - 1, axis=1)[:, count - 1, None]
+        above, level = cost < edge, cost == edge
+        kept = above | (level & (level.cumsum(axis=1, dtype=np.int32) <= count - above.sum(axis=1, keepdims=True)))
+        columns = kept.nonzero()[1].reshape(-1, count).astype(np.int32)
+        order = np.take_along_axis(columns, cost[kept].reshape(-1, count).argsort(axis=1, kind="stable"), axis=1)
+        listed = np.take_along_axis(scores, order, axis=1).ravel()
+        yield Ranking(ids[first : first + step], np.arange(len(order) + 1) * count, order.ravel(), score=listed)
 
 
 def recognises(content: Content) -> bool:
