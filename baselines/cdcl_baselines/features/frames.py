@@ -79,9 +79,10 @@ def read_frames(
         timeline = _timeline(path)
         count = max(1, math.ceil(timeline.seconds / every - 0.01))
         shown = timeline.shown_at(evenly(count, most) * every).tolist()
-        found = _encoded(_decode_needed(path, timeline, set(shown), shape), encode) if timeline.exact else {}
+        quick = _decode_needed(path, timeline, set(shown), shape) if timeline.exact else iter(())
+        found, parts = _encoded(quick, encode)
         if len(found) < len(set(shown)):
-            found = _encoded(_decode_all(path, set(shown), shape), encode)
+            found, parts = _encoded(_decode_all(path, set(shown), shape), encode)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be decoded: {error.strerror}.") from None
     if not found or (
@@ -89,14 +90,16 @@ def read_frames(
     ):
         raise InputError(f"{path}: is damaged: {len(found)} of the {len(set(shown))} frames needed can be decoded.")
     last = found[max(found)]
-    return np.stack([found.get(index, last) for index in shown]), timeline.seconds
+    return np.concatenate(parts)[[found.get(index, last) for index in shown]], timeline.seconds
 
 
-def _encoded(frames: Iterator[tuple[int, Pixels]], encode: Callable[[Pixels], Any]) -> dict[int, NDArray[Any]]:
-    found: dict[int, NDArray[Any]] = {}
+def _encoded(frames: Iterator[tuple[int, Pixels]], encode: Callable[[Pixels], Any]) -> tuple[dict[int, int], list[Any]]:
+    """The row of each frame, and the rows in parts. An array kept for each frame would fragment the heap."""
+    indices, parts = [], []
     while held := dict(islice(frames, HELD)):
-        found.update(zip(held, encode(np.stack(list(held.values()))), strict=True))
-    return found
+        indices += list(held)
+        parts.append(encode(np.stack(list(held.values()))))
+    return {index: row for row, index in enumerate(indices)}, parts
 
 
 def _open(path: Path) -> Any:
