@@ -44,6 +44,14 @@ def test_ranks_marks_and_downloads(split):
     assert not Path("site/entries/c.html").exists()
 
 
+def test_one_entry_can_be_checked_and_a_shared_fault_is_told_once(split):
+    for name in "ab":
+        add(split, name, 0.5)
+    assert "All 1" in run("leaderboard", "check", "b")
+    (split.folder / "test_ood.jsonl").unlink()
+    assert "2 of 2 entries fail:\n  a, b: toy@v1 has no label files" in refused("leaderboard", "check")
+
+
 def edit(name, change):
     record = json.loads(Path(name).read_text())
     change(record)

@@ -22,7 +22,7 @@ from tests.peers import imported
 from tests.released_models import padded_inputs, released
 
 CPU = torch.device("cpu")
-WARM, TIMED, ROUND = 40, 18, 6  # kernels are compiled for each new shape; an epoch of TVR has 2,000 steps
+WARM, TIMED, ROUND = 40, 30, 6  # kernels are compiled for each new shape; an epoch of TVR has 2,000 steps
 
 
 def training(name, checkout, queries, stores):

@@ -50,10 +50,11 @@ def add(**given: Any) -> None:
 
 
 @leaderboard.command()
+@click.argument("names", nargs=-1)
 @options.splits_dir
 @_FOLDER
 def check(**given: Any) -> None:
-    """Recompute every number of every entry from its predictions."""
+    """Recompute every number of the entries NAMES, or of all, from their predictions."""
     click.echo(f"All {len(cdcl_bench.check_entries(**given))} entries hold.")
 
 

@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -13,7 +14,7 @@ import numpy as np
 from cdcl_bench.analysis.methods import Method, spread
 from cdcl_bench.analysis.scoring import evaluate, read_and_match, score
 from cdcl_bench.datasets.reading import Paths, path_list
-from cdcl_bench.errors import InputError, repeats
+from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.atomic import locked, staged
 from cdcl_bench.files.content import Content, PathLike
 from cdcl_bench.leaderboard.entry import (
@@ -101,18 +102,21 @@ def _file(entry: Entry, paths: list[Path]) -> None:
             (draft / RESULTS).write_bytes(msgspec.json.encode(_rounded(msgspec.to_builtins(entry.results))) + b"\n")
 
 
-def check_entries(folder: PathLike = DEFAULT_FOLDER, *, splits_dir: PathLike = DEFAULT_DIR) -> list[str]:
-    """Recompute every number of every entry. Returns their names, or raises one error that lists all that fail."""
-    folders, faults = entry_folders(folder), []
+def check_entries(
+    folder: PathLike = DEFAULT_FOLDER, *, names: Sequence[str] = (), splits_dir: PathLike = DEFAULT_DIR
+) -> list[str]:
+    """Recompute these entries, or all. Returns their names, or raises one error that lists all that fail."""
+    folders, faults = [Path(folder) / check_name(name) for name in names] or entry_folders(folder), defaultdict(list)
     with progress("Checking entries", len(folders)) as advance:
         for path in folders:
             try:
                 _check(Entry.open(path), splits_dir)
             except InputError as error:
-                faults.append(f"\n  {path.name}: {error}")
+                faults[str(error)].append(path.name)
             advance(1)
     if faults:
-        raise InputError(f"{len(faults)} of {len(folders)} entries fail:{''.join(faults)}")
+        lines = "".join(f"\n  {some(failing, 3)}: {fault}" for fault, failing in faults.items())
+        raise InputError(f"{sum(map(len, faults.values()))} of {len(folders)} entries fail:{lines}")
     return [path.name for path in folders]
 
 
