@@ -133,7 +133,7 @@ def test_arrays_of_the_wrong_shape_are_refused():
         (b'{"video2idx": {"v0": 0}, "VCMR": [{"desc_id": 1, "predictions": [[0, 1', "cut off"),
         (b'{"video2idx": {"v0": 0}, "VCMR": [{"desc_id": 1, "predictions": [[0, "x", 2]]}]}', "query 1"),
         (b'{"video2idx": {"v0": 0}, "format_version": 9}', "format version 9"),
-        (b'{"video2idx": {"v0": 0}, "x": ' + b"[" * 200_000, "nested deeper"),
+        (b'{"video2idx": {"v0": 0}, "x": ' + b"[" * 5_000_000, "nested deeper"),
         (b'{"desc_id": 1, "desc": "a", "ts": [0, 1]}', "looks like annotations"),
         (b"<!DOCTYPE html>", "web page"),
         (pickle.dumps([1]), "pickle"),
