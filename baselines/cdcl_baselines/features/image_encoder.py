@@ -29,7 +29,8 @@ class Preprocessing(NamedTuple):
 
         size = config.get("size", 224)
         crop = config.get("crop_size") if config.get("do_center_crop", True) else None
-        squeezed = "height" in size if isinstance(size, dict) else not (crop or "crop_pct" in config)
+        cropped = crop or config.get("do_center_crop") or "crop_pct" in config
+        squeezed = "height" in size if isinstance(size, dict) else not cropped
         shape = Shape(int(side(size) / config.get("crop_pct", 1)), side(crop or size), squeezed)
         given = config if config.get("do_normalize", True) else {"image_mean": [0] * 3, "image_std": [1] * 3}
         statistics = torch.tensor([given.get("image_mean", [0.5] * 3), given.get("image_std", [0.5] * 3)]).float()

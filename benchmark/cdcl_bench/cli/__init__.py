@@ -34,6 +34,7 @@ class _Main(click.Group):
         if args[0] in SUMMARIES or args[0] not in self.commands:
             from importlib.metadata import entry_points
 
+            self.commands.pop(args[0], None)  # a summary must never run in a command's place
             for plugin in entry_points(group=PLUGINS):
                 self.add_command(plugin.load(), plugin.name)
         return super().resolve_command(ctx, args)
