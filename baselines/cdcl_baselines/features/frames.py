@@ -79,16 +79,17 @@ def read_frames(
         timeline = _timeline(path)
         count = max(1, math.ceil(timeline.seconds / every - 0.01))
         shown = timeline.shown_at(evenly(count, most) * every).tolist()
-        quick = _decode_needed(path, timeline, set(shown), shape) if timeline.exact else iter(())
+        wanted = set(shown)
+        quick = _decode_needed(path, timeline, wanted, shape) if timeline.exact else iter(())
         found, parts = _encoded(quick, encode)
-        if len(found) < len(set(shown)):
-            found, parts = _encoded(_decode_all(path, set(shown), shape), encode)
+        if len(found) < len(wanted):
+            found, parts = _encoded(_decode_all(path, wanted, shape), encode)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be decoded: {error.strerror}.") from None
     if not found or (
-        len(found) < len(set(shown)) and max(found) < len(timeline.stamps) - 4 and len(set(shown) - found.keys()) > 1
+        len(found) < len(wanted) and max(found) < len(timeline.stamps) - 4 and len(wanted - found.keys()) > 1
     ):
-        raise InputError(f"{path}: is damaged: {len(found)} of the {len(set(shown))} frames needed can be decoded.")
+        raise InputError(f"{path}: is damaged: {len(found)} of the {len(wanted)} frames needed can be decoded.")
     last = found[max(found)]
     return np.concatenate(parts)[[found.get(index, last) for index in shown]], timeline.seconds
 

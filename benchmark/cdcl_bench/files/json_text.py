@@ -1,7 +1,6 @@
 """Typed JSON and JSON Lines, with errors that name the line."""
 
 import re
-from functools import reduce
 from typing import Any, TypeVar
 
 import msgspec
@@ -75,7 +74,10 @@ def loads(data: Any, decoder: "msgspec.json.Decoder[T]") -> T:
     first = 0
     while first < len(data):  # in blocks that end at a comma, since a substitution holds all its pieces at once
         last = data.find(b",", first + _BLOCK_BYTES) + 1 or len(data)
-        finite += reduce(lambda block, pattern: pattern.sub(b"null", block), _NOT_FINITE, data[first:last])
+        block = data[first:last]
+        for pattern in _NOT_FINITE:
+            block = pattern.sub(b"null", block)
+        finite += block
         first = last
     return decoder.decode(finite)
 

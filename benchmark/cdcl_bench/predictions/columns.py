@@ -1,5 +1,6 @@
 """Predictions as a table with one guess a row: `task, query_id, video_id, start, end, score, rank`."""
 
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -35,12 +36,18 @@ def from_table(table: Any, source: str) -> Predictions:
         raise InputError(f"{source}: has no rows.")
     query, ids = _codes(table, "query_id", source)
     video, videos = _codes(table, "video_id", source) if "video_id" in names else (np.zeros_like(query), [OWN_VIDEO])
+    whole = cache(partial(_numeric, table, source))
+
+    def values(name: str, rows: slice | Ints) -> Floats:
+        """A slice is cut first, as the empty cells of another task would force a copy."""
+        return _numeric(table[rows], source, name) if isinstance(rows, slice) else whole(name)[rows]
+
     tasks = {}
     for task, rows in _task_rows(table, source).items():
         if task in TIMED and "start" not in names:
             raise InputError(f"{source}: {task} needs the columns start and end.")
         read = NUMBER_COLUMNS if task in TIMED else ("score", "rank")
-        own = {name: _numeric(table, name, rows, source) for name in read if name in names}
+        own = {name: values(name, rows) for name in read if name in names}
         asker, askers, listed, key = (
             (video, videos, query, "video_id") if task == "V2T" else (query, ids, video, "query_id")
         )
@@ -102,10 +109,8 @@ def _codes(table: Any, name: str, source: str) -> tuple[Ints, list[str]]:
     return codes, list(distinct)
 
 
-def _numeric(table: Any, name: str, rows: slice | Ints, source: str) -> Floats:
-    if not isinstance(rows, slice):
-        return _numeric(table, name, slice(None), source)[rows]
-    column = table[name][rows]  # first, as the empty cells of another task would force a copy
+def _numeric(table: Any, source: str, name: str) -> Floats:
+    column = table[name]
     if not (pa.types.is_floating(column.type) or (pa.types.is_integer(column.type) and name == "rank")):
         try:
             column = column.cast(pa.float64())

@@ -84,10 +84,9 @@ def _blind_table(result: Result) -> Table:
 
 def _gap_table(result: Result) -> Table:
     rows = [
-        [task, metric, with_interval(gap.raw, "+"), with_interval(gap.length_matched, "+")]
+        [task, metric, with_interval(gaps[metric].raw, "+"), with_interval(gaps[metric].length_matched, "+")]
         for task, gaps in result.gaps.items()
-        for metric, gap in gaps.items()
-        if metric in of_top_guess(gaps)
+        for metric in of_top_guess(gaps)
     ]
     return Table("Gap: test_iid minus test_ood", ["task", "metric", "raw", "length-matched"], rows, labels=2)
 
