@@ -19,7 +19,7 @@ test-install: .venv/installed
 
 test-oldest:
 	$(PYTHON) -m venv .venv/oldest
-	sed -n '/^dependencies/,/^dev/p' pyproject.toml | grep -o '[a-z0-9]*>=[0-9.]*' | sed 's/>=/==/' > .venv/oldest/pins.txt
+	sed -n '/^dependencies/,/^dev/p' pyproject.toml | grep -o '[a-z0-9_-]*>=[0-9.]*' | sed 's/>=/==/' > .venv/oldest/pins.txt
 	.venv/oldest/bin/pip install --quiet --constraint .venv/oldest/pins.txt --editable '.[baselines]' hypothesis pytest-xdist selenium easydict
 	.venv/oldest/bin/pytest -n auto --maxprocesses 4
 

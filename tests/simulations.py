@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cdcl_bench.analysis.gaps import gaps
-from cdcl_bench.analysis.intervals import estimates
-from cdcl_bench.analysis.significance import Evidence, differences
 from cdcl_bench.datasets.synthetic import synthetic_queries
+from cdcl_bench.statistics.gaps import gaps
+from cdcl_bench.statistics.intervals import estimates
+from cdcl_bench.statistics.significance import Evidence, differences
 
 PER_VIDEO = 5
 

@@ -118,5 +118,6 @@ def test_committed_entries_are_small_and_build_without_labels():
 def test_committed_entries_hold(real, tvr_val):
     for name in ("tvr-ood-val", "tvr-loc-val"):
         cdcl_bench.make_split(name, tvr_val)
-    cdcl_bench.make_split("qvhighlights-ood-eval", sorted((real / "data/qvhighlights").glob("highlight_*.jsonl")))
+    names = ("highlight_val_release.jsonl", "highlight_test_with_gt.jsonl")
+    cdcl_bench.make_split("qvhighlights-ood-eval", [real / "data/qvhighlights" / name for name in names])
     assert len(cdcl_bench.check_entries(ROOT / "submissions")) >= 16

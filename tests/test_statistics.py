@@ -3,11 +3,11 @@ import pytest
 from scipy import stats
 
 import cdcl_bench
-from cdcl_bench.analysis.gaps import length_cells
-from cdcl_bench.analysis.resampling import median_interval, share_interval, t_quantile
-from cdcl_bench.analysis.significance import Evidence, differences, holm
 from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.synthetic import synthetic_queries
+from cdcl_bench.statistics.gaps import length_cells
+from cdcl_bench.statistics.resampling import median_interval, share_interval, t_quantile
+from cdcl_bench.statistics.significance import Evidence, differences, holm
 from tests import simulations
 from tests.conftest import answers, refused, run, write
 

@@ -13,8 +13,8 @@ from tests.conftest import ROOT, labels, submission
 
 # A module imports from its own part and from those before it.
 LAYERS = {
-    "cdcl_bench": "lazy errors arrays progress files datasets splits predictions metrics analysis presentation plots "
-    "leaderboard converting report demo cli __main__",
+    "cdcl_bench": "errors arrays spans progress files datasets splits predictions blind measures tasks statistics "
+    "scoring diagnosis probes presentation plots converting report contests leaderboard demo cli __main__",
     "cdcl_baselines": "devices layout bands kernels top features training moment text_video families fitting "
     "prediction searching demo cli",
 }

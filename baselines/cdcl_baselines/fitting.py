@@ -17,12 +17,12 @@ from cdcl_baselines.training.checkpoints import BEST
 from cdcl_baselines.training.loop import RECORD, Loop
 from cdcl_baselines.training.records import FORMAT_VERSION, Record
 from cdcl_baselines.training.stepping import Stepper
-from cdcl_bench.analysis.matching import Target
-from cdcl_bench.analysis.scoring import evaluate
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.atomic import locked
 from cdcl_bench.files.content import PathLike, read_content
 from cdcl_bench.files.json_text import decode_versioned
+from cdcl_bench.scoring.evaluation import evaluate
+from cdcl_bench.scoring.matching import Target
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, load_split
 

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from cdcl_bench.analysis.blind import BLIND, blind_predictions
+from cdcl_bench.blind import BLIND, blind_predictions
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.datasets.reading import Annotations, optional_annotations, read_video_ids
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.predictions.matrix import Similarities, check_listable
-from cdcl_bench.predictions.reading import Submission, check_output, write_predictions
+from cdcl_bench.predictions.reading import AnyPredictions, check_output, write_predictions
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, load_split
 
@@ -34,7 +34,7 @@ def predict(
     scores: bool = True,
     device: str = "auto",
     splits_dir: PathLike = DEFAULT_DIR,
-) -> Submission:
+) -> AnyPredictions:
     """Answer a subset of a split, by default of the one trained on, or else the queries of `annotations`.
 
     The gallery is the videos of those queries. If they name none, it is every video that has features.
@@ -66,7 +66,7 @@ def predict(
         return _written(answer(depth, nms), output if ranks.rank() == 0 else None, scores)
 
 
-def _blind(name: str, asked: Queries, split: Split | None, settings: Mapping[str, Any]) -> Submission:
+def _blind(name: str, asked: Queries, split: Split | None, settings: Mapping[str, Any]) -> AnyPredictions:
     if not all(key in ("seed", "draws") and str(value).isdecimal() for key, value in settings.items()):
         raise InputError(f"{name} takes the settings seed and draws only, as whole numbers.")
     train = split.queries("train") if split and split.size("train") and name != "whole-video" else None
@@ -87,7 +87,7 @@ def _gallery(asked: Queries, listed: PathLike | None, inputs: dict[str, Any]) ->
     return dict.fromkeys(lead.entries, 0.0)
 
 
-def _written(submission: Submission, output: PathLike | None, scores: bool) -> Submission:
+def _written(submission: AnyPredictions, output: PathLike | None, scores: bool) -> AnyPredictions:
     if not scores:
         submission = (submission.ranked() if isinstance(submission, Similarities) else submission).without_scores()
     if output is not None:

@@ -4,16 +4,16 @@ import logging
 
 from cdcl_bench.datasets.reading import Annotations, optional_annotations
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.metrics.guesses import located
+from cdcl_bench.measures.guesses import located
 from cdcl_bench.predictions.matrix import Similarities
-from cdcl_bench.predictions.reading import Given, Submission, check_output, read_predictions, write_predictions
+from cdcl_bench.predictions.reading import AnyPredictions, Given, check_output, read_predictions, write_predictions
 
 log = logging.getLogger(__name__)
 
 
 def convert(
     predictions: Given, output: PathLike, *, annotations: Annotations = (), depth: int | None = None
-) -> Submission:
+) -> AnyPredictions:
     """Write any layout as JSON or Parquet, or a matrix as .npz. `annotations` give the ids or videos that it lacks."""
     check_output(output)
     given, labels = read_predictions(predictions), optional_annotations(annotations)

@@ -4,14 +4,14 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cdcl_bench.analysis.blind import BLIND, blind_predictions
-from cdcl_bench.analysis.scoring import score
+from cdcl_bench.blind import BLIND, blind_predictions
 from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.synthetic import synthetic_queries
 from cdcl_bench.files.atomic import write_bytes
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.plots.density import plot_density
 from cdcl_bench.predictions.reading import write_predictions
+from cdcl_bench.scoring.evaluation import score
 from cdcl_bench.splits.build import make_split
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from cdcl_bench.analysis.diagnosis import BREAKDOWNS, Diagnosis
+from cdcl_bench.diagnosis import BREAKDOWNS, Diagnosis
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.atomic import write_bytes
 from cdcl_bench.files.content import PathLike

@@ -5,8 +5,8 @@ import numpy as np
 from cdcl_baselines.moment.settings import MomentSettings
 from cdcl_bench.arrays import Floats, Ints, owners, ranges
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.metrics.overlap import deciding_iou
-from cdcl_bench.metrics.recall import IOUS
+from cdcl_bench.measures.overlap import deciding_iou
+from cdcl_bench.measures.recall import IOUS
 
 SLACK = 1e-6  # so that 0.3 / 0.1 is three clips
 

@@ -75,6 +75,28 @@ class Queries:
         return f"<{len(self):,} queries on {len(self.videos):,} videos from {self.source}>"
 
     @cached_property
+    def texts(self) -> list[str]:
+        return [query.text for query in self.rows]
+
+    @cached_property
+    def types(self) -> list[str]:
+        return [query.type for query in self.rows]
+
+    @cached_property
+    def subsets(self) -> list[str]:
+        """Each query's subset, where the queries come from a split."""
+        return [query.subset for query in self.rows]
+
+    def take(self, rows: Iterable[int]) -> "Queries":
+        return Queries([self.rows[row] for row in rows], self.protocol, self.source, self.relative)
+
+    @cached_property
+    def questions_digest(self) -> str:
+        """SHA-256 of each id with its sentence: what a model is asked, without the answers."""
+        pairs = sorted(zip(self.ids, self.texts, strict=True))
+        return hashlib.sha256("\0".join(chain.from_iterable(pairs)).encode()).hexdigest()
+
+    @cached_property
     def row_of(self) -> dict[str, int]:
         return {name: row for row, name in enumerate(self.ids)}
 

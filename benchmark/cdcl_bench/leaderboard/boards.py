@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cdcl_bench.analysis.resampling import Estimate
-from cdcl_bench.analysis.significance import LEVEL, Evidence, differences, holm
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.leaderboard.entry import DEFAULT_FOLDER, Entry, Figure, TaskResults, entry_folders
-from cdcl_bench.metrics.registry import HEADLINE
+from cdcl_bench.measures.registry import HEADLINE
 from cdcl_bench.predictions.ranking import TASKS
+from cdcl_bench.statistics.resampling import Estimate
+from cdcl_bench.statistics.significance import LEVEL, Evidence, differences, holm
 
 if TYPE_CHECKING:
     import pandas as pd

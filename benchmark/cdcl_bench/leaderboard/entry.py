@@ -6,14 +6,14 @@ from pathlib import Path
 
 import msgspec
 
-from cdcl_bench.analysis.gaps import Gap
-from cdcl_bench.analysis.result import Gallery
-from cdcl_bench.analysis.significance import Evidence
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content, PathLike, read_content
 from cdcl_bench.files.json_text import decode_versioned
 from cdcl_bench.files.schemas import check_schema
+from cdcl_bench.scoring.result import Gallery
 from cdcl_bench.splits.store import check_name
+from cdcl_bench.statistics.gaps import Gap
+from cdcl_bench.statistics.significance import Evidence
 
 FORMAT_VERSION = 1
 DEFAULT_FOLDER = "submissions"

@@ -11,8 +11,6 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from cdcl_bench.analysis.methods import Method, spread
-from cdcl_bench.analysis.scoring import evaluate, read_and_match, score
 from cdcl_bench.datasets.reading import Paths, path_list
 from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.atomic import locked, staged
@@ -30,8 +28,10 @@ from cdcl_bench.leaderboard.entry import (
     entry_folders,
     file_digest,
 )
-from cdcl_bench.metrics.registry import HEADLINE, quoted
+from cdcl_bench.measures.registry import HEADLINE, quoted
 from cdcl_bench.progress import progress
+from cdcl_bench.scoring.evaluation import evaluate, read_and_match, score
+from cdcl_bench.scoring.methods import Method, spread
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, check_name, load_split
 

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from cdcl_bench.analysis.diagnosis import BREAKDOWNS, Diagnosis
+from cdcl_bench.diagnosis import BREAKDOWNS, Diagnosis
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.plots.density import heatmaps

@@ -16,6 +16,7 @@ from cdcl_bench.arrays import Floats
 from cdcl_bench.datasets.queries import Queries, as_id
 from cdcl_bench.errors import InputError, check_format, repeats, some
 from cdcl_bench.files.content import Bytes, Content
+from cdcl_bench.predictions.provenance import Provenance
 from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions, Ranking, concatenated
 
 MAX_LISTED = 50_000_000  # rows; the whole lists of MSVD have 37 million, and take 3.5 GB to write
@@ -30,6 +31,7 @@ class Similarities:
     query_ids: list[str] | None = None
     video_ids: list[str] | None = None
     source: str = "the similarity matrix"
+    provenance: Provenance | None = None
 
     def __post_init__(self) -> None:
         if self.matrix.ndim != 2 or self.matrix.dtype.kind not in "fiu" or not self.matrix.size:

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from cdcl_bench.arrays import Bools, Floats, Ints, offsets_of, owners, positions, ranges
 from cdcl_bench.errors import InputError, repeats, some
+from cdcl_bench.predictions.provenance import Provenance
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -81,6 +82,7 @@ class Predictions:
     source: str = "predictions"
     texts: list[str] = field(default_factory=list)
     inferred: bool = False  # the file did not name its task
+    provenance: Provenance | None = None
 
     def __post_init__(self) -> None:
         if not any(ranking.query_ids for ranking in self.tasks.values()):

@@ -17,8 +17,8 @@ from cdcl_bench.predictions.ranking import Predictions
 if TYPE_CHECKING:
     import pandas as pd
 
-Submission = Predictions | Similarities
-Given: TypeAlias = "PathLike | Submission | pd.DataFrame | np.ndarray"
+AnyPredictions = Predictions | Similarities
+Given: TypeAlias = "PathLike | AnyPredictions | pd.DataFrame | np.ndarray"
 
 # Each module has `recognises(content)` and `read(content, depth, scores)`. The first to recognise a file reads it.
 LAYOUTS = {
@@ -32,7 +32,7 @@ LAYOUTS = {
 SUFFIXES = (".json", ".json.gz", ".parquet", ".npz")
 
 
-def read_predictions(given: Given, *, depth: int | None = None, scores: bool = True) -> Submission:
+def read_predictions(given: Given, *, depth: int | None = None, scores: bool = True) -> AnyPredictions:
     """From a file, a DataFrame of guesses or a similarity matrix.
 
     Reading only the first `depth` moments of each query, or leaving out their `scores`, saves time.
@@ -44,7 +44,7 @@ def read_predictions(given: Given, *, depth: int | None = None, scores: bool = T
     content = read_content(given)
     for layout in LAYOUTS.values():
         if layout.recognises(content):
-            submission: Submission = layout.read(content, depth, scores)
+            submission: AnyPredictions = layout.read(content, depth, scores)
             return submission
     content.refuse_foreign()
     looks = " It looks like annotations." if b'"desc"' in content.head or b'"query"' in content.head else ""
@@ -59,7 +59,7 @@ def check_output(path: PathLike) -> str:
     raise InputError(f"{path}: the name of a prediction file must end in {', '.join(SUFFIXES)}.")
 
 
-def write_predictions(submission: Submission, path: PathLike) -> None:
+def write_predictions(submission: AnyPredictions, path: PathLike) -> None:
     """Write JSON, Parquet or a matrix, as the name says. A matrix becomes whole ranked lists where it must."""
     suffix = check_output(path)
     layout: Any = matrix

@@ -1,10 +1,10 @@
 """A comparison as tables."""
 
-from cdcl_bench.analysis.comparison import Comparison, Mean
-from cdcl_bench.analysis.resampling import Estimate
-from cdcl_bench.analysis.significance import LEVEL
 from cdcl_bench.presentation.scores import with_interval
 from cdcl_bench.presentation.tables import Table, drawn
+from cdcl_bench.scoring.comparison import Comparison, Mean
+from cdcl_bench.statistics.resampling import Estimate
+from cdcl_bench.statistics.significance import LEVEL
 
 
 def format_comparison(comparison: Comparison, style: str = "table") -> str:

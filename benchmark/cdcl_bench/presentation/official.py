@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cdcl_bench.analysis.result import TVR_TYPES, Result
 from cdcl_bench.errors import InputError
-from cdcl_bench.metrics.average_precision import LENGTH_GROUPS, THRESHOLDS
-from cdcl_bench.metrics.recall import KS
+from cdcl_bench.measures.average_precision import LENGTH_GROUPS, THRESHOLDS
+from cdcl_bench.measures.recall import KS
 from cdcl_bench.predictions.tvr_json import KEYS
+from cdcl_bench.scoring.result import TVR_TYPES, Result
 
 
 def official_tvr(result: Result) -> dict[str, dict[str, float | str]]:

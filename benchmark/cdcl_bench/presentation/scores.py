@@ -4,15 +4,15 @@ import json
 from pathlib import Path
 from typing import Protocol
 
-from cdcl_bench.analysis.result import Result
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.atomic import staged, write_bytes
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.csv_text import csv_text
-from cdcl_bench.metrics.ranks import V2T_RULE
-from cdcl_bench.metrics.registry import of_top_guess, quoted
+from cdcl_bench.measures.ranks import V2T_RULE
+from cdcl_bench.measures.registry import of_top_guess, quoted
 from cdcl_bench.presentation.official import official_qvhighlights, official_tvr
 from cdcl_bench.presentation.tables import Table, drawn
+from cdcl_bench.scoring.result import Result
 
 OFFICIAL = {"tvr": official_tvr, "qvhighlights": official_qvhighlights}
 

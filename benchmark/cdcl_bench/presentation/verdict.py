@@ -1,7 +1,7 @@
 """A diagnosis in plain sentences. Each claims only what its interval supports."""
 
-from cdcl_bench.analysis.diagnosis import Diagnosis
-from cdcl_bench.analysis.resampling import Estimate
+from cdcl_bench.diagnosis import Diagnosis
+from cdcl_bench.statistics.resampling import Estimate
 
 
 def _points(estimate: Estimate) -> str:

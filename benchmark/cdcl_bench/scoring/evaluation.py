@@ -4,21 +4,21 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from cdcl_bench.analysis.gallery import searched_gallery
-from cdcl_bench.analysis.matching import Target, find_target
-from cdcl_bench.analysis.result import Result
-from cdcl_bench.analysis.text_video import evaluate_text_video
-from cdcl_bench.analysis.units import unit_warning
 from cdcl_bench.datasets.faults import describe_faults, find_faults
 from cdcl_bench.datasets.reading import Annotations, optional_annotations
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.metrics.guesses import in_true_video, located
-from cdcl_bench.metrics.recall import IOUS, Columns
-from cdcl_bench.metrics.registry import task_values
+from cdcl_bench.measures.guesses import in_true_video, located
+from cdcl_bench.measures.recall import IOUS, Columns
+from cdcl_bench.measures.registry import task_values
 from cdcl_bench.predictions.matrix import Similarities
 from cdcl_bench.predictions.ranking import DEPTH
-from cdcl_bench.predictions.reading import Given, Submission, read_predictions
+from cdcl_bench.predictions.reading import AnyPredictions, Given, read_predictions
+from cdcl_bench.scoring.gallery import searched_gallery
+from cdcl_bench.scoring.matching import Target, find_target
+from cdcl_bench.scoring.result import Result
+from cdcl_bench.scoring.text_video import evaluate_text_video
+from cdcl_bench.scoring.units import unit_warning
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR
 
@@ -57,7 +57,7 @@ def warned(result: Result) -> Result:
 
 def read_and_match(
     predictions: Given, split: str | Split | None, subset: str | None, annotations: Annotations, splits_dir: PathLike
-) -> tuple[Submission, Target]:
+) -> tuple[AnyPredictions, Target]:
     labels = optional_annotations(annotations)
     given = read_predictions(predictions, depth=DEPTH, scores=False)
     if given.query_ids is None and (labels is None or split is not None):
@@ -73,7 +73,7 @@ def read_and_match(
     return given, target
 
 
-def evaluate(given: Submission, target: Target, ious: Sequence[float] = IOUS) -> Result:
+def evaluate(given: AnyPredictions, target: Target, ious: Sequence[float] = IOUS) -> Result:
     """Score against known labels, keeping the warnings in the result."""
     if isinstance(given, Similarities) or given.text_video:
         return evaluate_text_video(given, target)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.metrics.guesses import Guesses
-from cdcl_bench.metrics.overlap import deciding_iou
+from cdcl_bench.measures.guesses import Guesses
+from cdcl_bench.measures.overlap import deciding_iou
 
 SAMPLE = 5000
 CLIP_SECONDS = (1.5, 2.0)

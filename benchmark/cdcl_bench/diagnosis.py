@@ -6,22 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdcl_bench.analysis.gaps import quantile_bins
-from cdcl_bench.analysis.intervals import estimates
-from cdcl_bench.analysis.resampling import Estimate, deviations, t_quantile, video_sums
-from cdcl_bench.analysis.result import Result
-from cdcl_bench.analysis.scoring import evaluate, read_and_match, warned
 from cdcl_bench.arrays import Bools, Floats, Ints
 from cdcl_bench.datasets.reading import Annotations
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.metrics.guesses import in_true_video, located
-from cdcl_bench.metrics.registry import HEADLINE
+from cdcl_bench.measures.guesses import in_true_video, located
+from cdcl_bench.measures.registry import HEADLINE
 from cdcl_bench.predictions.matrix import Similarities
 from cdcl_bench.predictions.reading import Given
+from cdcl_bench.scoring.evaluation import evaluate, read_and_match, warned
+from cdcl_bench.scoring.result import Result
 from cdcl_bench.splits.density import density
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR
+from cdcl_bench.statistics.gaps import quantile_bins
+from cdcl_bench.statistics.intervals import estimates
+from cdcl_bench.statistics.resampling import Estimate, deviations, t_quantile, video_sums
 
 BINS = 5
 BREAKDOWNS = ("position", "length", "type")

@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcl_bench.analysis.gaps import Gap, gaps
-from cdcl_bench.analysis.intervals import ByMetric, estimates, summary
-from cdcl_bench.analysis.reference import blind_values
-from cdcl_bench.analysis.resampling import Estimate
 from cdcl_bench.arrays import Bools
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.metrics.ranks import V2T_RULE
-from cdcl_bench.metrics.recall import Columns
+from cdcl_bench.measures.ranks import V2T_RULE
+from cdcl_bench.measures.recall import Columns
+from cdcl_bench.scoring.blind_floor import blind_values
 from cdcl_bench.splits.split import PARTS, Split
+from cdcl_bench.statistics.gaps import Gap, gaps
+from cdcl_bench.statistics.intervals import ByMetric, estimates, summary
+from cdcl_bench.statistics.resampling import Estimate
 
 if TYPE_CHECKING:
     import pandas as pd

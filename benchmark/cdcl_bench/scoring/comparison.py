@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cdcl_bench.analysis.methods import Method, check_comparable, spread
-from cdcl_bench.analysis.scoring import score
-from cdcl_bench.analysis.significance import differences, holm
 from cdcl_bench.datasets.reading import Annotations, optional_annotations
 from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.metrics.registry import HEADLINE
+from cdcl_bench.measures.registry import HEADLINE
 from cdcl_bench.predictions.reading import Given
+from cdcl_bench.scoring.evaluation import score
+from cdcl_bench.scoring.methods import Method, check_comparable, spread
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR
+from cdcl_bench.statistics.significance import differences, holm
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,7 @@ import numpy as np
 
 from cdcl_bench.arrays import Bools, Floats, Ints, offsets_of, owners
 from cdcl_bench.errors import InputError
-from cdcl_bench.metrics.recall import Columns
+from cdcl_bench.measures.recall import Columns
 from cdcl_bench.predictions.ranking import Ranking
 
 KS = (1, 5, 10)

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from cdcl_bench.analysis.matching import Target
-from cdcl_bench.analysis.result import Gallery, Result
 from cdcl_bench.arrays import Ints
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError, some
-from cdcl_bench.metrics.guesses import rows_of
-from cdcl_bench.metrics.ranks import Standing, list_standing, matrix_standings
-from cdcl_bench.metrics.recall import Columns
+from cdcl_bench.measures.guesses import rows_of
+from cdcl_bench.measures.ranks import Standing, list_standing, matrix_standings
+from cdcl_bench.measures.recall import Columns
 from cdcl_bench.predictions.matrix import Similarities
 from cdcl_bench.predictions.ranking import Predictions
+from cdcl_bench.scoring.matching import Target
+from cdcl_bench.scoring.result import Gallery, Result
 
 
 def evaluate_text_video(given: Similarities | Predictions, target: Target) -> Result:

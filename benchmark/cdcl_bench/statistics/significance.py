@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from cdcl_bench.analysis.resampling import deviations
 from cdcl_bench.arrays import Floats
+from cdcl_bench.statistics.resampling import deviations
 
 LEVEL = 0.05
 

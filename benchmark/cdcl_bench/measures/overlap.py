@@ -6,17 +6,9 @@ import numpy as np
 
 from cdcl_bench.arrays import Floats, Ints, owners
 from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.spans import temporal_iou
 
 BLOCK = 1 << 15  # guesses at a time, to stay in the processor's cache
-
-
-def iou(start: Floats, end: Floats, true_start: Floats, true_end: Floats) -> Floats:
-    """The overlap over the stretch that covers both spans, and 0 where they do not overlap."""
-    overlap = np.minimum(end, true_end) - np.maximum(start, true_start)
-    cover = np.maximum(end, true_end) - np.minimum(start, true_start)
-    with np.errstate(all="ignore"):
-        ratio: Floats = np.fmax(np.maximum(overlap, 0) / cover, 0)  # fmax turns 0/0 into 0
-    return ratio
 
 
 def deciding_iou(queries: Queries, query: Ints, start: Floats, end: Floats) -> tuple[Floats, Ints]:
@@ -43,7 +35,7 @@ def _decide(
     queries: Queries, query: Ints, start: Floats, end: Floats, true_start: Floats, true_end: Floats
 ) -> tuple[Floats, Ints]:
     first = queries.window_offsets[query]
-    best = iou(start, end, true_start[first], true_end[first])
+    best = temporal_iou(start, end, true_start[first], true_end[first])
     if len(queries.windows) == len(queries):
         return best, first
     count = queries.window_offsets[query + 1] - first
@@ -51,7 +43,7 @@ def _decide(
     for slot in range(1, count.max(initial=0)):
         rows = rows[count[rows] > slot]
         other = first[rows] + slot
-        value = iou(start[rows], end[rows], true_start[other], true_end[other])
+        value = temporal_iou(start[rows], end[rows], true_start[other], true_end[other])
         window[rows] = np.where(value > best[rows], other, window[rows])
         second[rows] = np.maximum(second[rows], np.minimum(value, best[rows]))
         best[rows] = np.maximum(value, best[rows])

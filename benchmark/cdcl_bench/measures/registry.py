@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Collection, Sequence
 
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.metrics.average_precision import average_precision
-from cdcl_bench.metrics.guesses import Guesses
-from cdcl_bench.metrics.recall import Columns, moment_recall, single_video_recall, video_recall
+from cdcl_bench.measures.average_precision import average_precision
+from cdcl_bench.measures.guesses import Guesses
+from cdcl_bench.measures.recall import Columns, moment_recall, single_video_recall, video_recall
 
 Metric = Callable[[Queries, Guesses, Sequence[float]], Columns]
 

@@ -4,9 +4,16 @@ from typing import TypeVar
 
 import numpy as np
 
-from cdcl_bench.analysis.resampling import Estimate, deviations, median_interval, share_interval, t_quantile, video_sums
 from cdcl_bench.arrays import Bools, Floats, Ints
-from cdcl_bench.metrics.recall import Columns
+from cdcl_bench.measures.recall import Columns
+from cdcl_bench.statistics.resampling import (
+    Estimate,
+    deviations,
+    median_interval,
+    share_interval,
+    t_quantile,
+    video_sums,
+)
 
 T = TypeVar("T")
 ByMetric = dict[str, dict[str, T]]  # task, then metric

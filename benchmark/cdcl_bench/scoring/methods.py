@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cdcl_bench.analysis.intervals import scale_of
-from cdcl_bench.analysis.resampling import video_sums
-from cdcl_bench.analysis.result import Result
-from cdcl_bench.analysis.significance import Evidence
 from cdcl_bench.errors import InputError
+from cdcl_bench.scoring.result import Result
+from cdcl_bench.statistics.intervals import scale_of
+from cdcl_bench.statistics.resampling import video_sums
+from cdcl_bench.statistics.significance import Evidence
 
 
 def check_comparable(results: list[Result], what: str, corpus: bool = True) -> None:

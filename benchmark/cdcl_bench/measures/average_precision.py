@@ -7,9 +7,9 @@ import numpy as np
 from cdcl_bench.arrays import Bools, Floats, owners, positions
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
-from cdcl_bench.metrics.guesses import Guesses
-from cdcl_bench.metrics.overlap import iou
-from cdcl_bench.metrics.recall import Columns
+from cdcl_bench.measures.guesses import Guesses
+from cdcl_bench.measures.recall import Columns
+from cdcl_bench.spans import temporal_iou
 
 LISTED = 10
 THRESHOLDS = np.linspace(0.5, 0.95, 10).round(2)
@@ -29,7 +29,7 @@ def average_precision(queries: Queries, guesses: Guesses, ious: Sequence[float])
     top = np.zeros((2, len(queries)))
     first = guesses.rank == 0
     top[:, guesses.query[first]] = guesses.start[first], guesses.end[first]
-    top_overlap, length = iou(*top[:, query], *queries.windows.T), np.diff(queries.windows).ravel()
+    top_overlap, length = temporal_iou(*top[:, query], *queries.windows.T), np.diff(queries.windows).ravel()
     groups = {f"-{name}": (length > low) & (length <= high) for name, (low, high) in LENGTH_GROUPS.items()}
     columns: Columns = {}
     for group, kept in ({"": np.ones(len(query), bool)} | groups).items():

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from cdcl_bench.analysis.blind import BLIND, blind_predictions
+from cdcl_bench.blind import BLIND, blind_predictions
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
-from cdcl_bench.metrics.guesses import in_true_video
-from cdcl_bench.metrics.recall import Columns
-from cdcl_bench.metrics.registry import task_values
+from cdcl_bench.measures.guesses import in_true_video
+from cdcl_bench.measures.recall import Columns
+from cdcl_bench.measures.registry import task_values
 from cdcl_bench.splits.split import Split
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from cdcl_bench.arrays import Floats
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
-from cdcl_bench.metrics.overlap import iou
 from cdcl_bench.predictions.ranking import Predictions, Ranking
+from cdcl_bench.spans import temporal_iou
 from cdcl_bench.splits.density import density
 
 GRID = 50  # a fixed window begins and ends at a multiple of 1/GRID of the video
@@ -24,7 +24,7 @@ def _fixed_window(train: Floats, count: int, seed: int, draws: int) -> Floats:
     """The relative window that most training moments overlap with an IoU of 0.5 or more."""
     windows = np.stack(np.triu_indices(GRID + 1, 1), axis=1) / GRID
     start, end = np.ascontiguousarray(train[:: len(train) // SAMPLE + 1].T)
-    hits = [np.count_nonzero(iou(a, b, start, end) >= 0.5) for a, b in windows]
+    hits = [np.count_nonzero(temporal_iou(a, b, start, end) >= 0.5) for a, b in windows]
     return np.tile(windows[np.argmax(hits)], (count, 1, 1))
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdcl_bench.analysis.intervals import ByMetric, scale_of
-from cdcl_bench.analysis.resampling import Estimate, deviations, t_quantile, video_sums
 from cdcl_bench.arrays import Bools, Floats, Ints
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.metrics.recall import Columns
+from cdcl_bench.measures.recall import Columns
+from cdcl_bench.statistics.intervals import ByMetric, scale_of
+from cdcl_bench.statistics.resampling import Estimate, deviations, t_quantile, video_sums
 
 LENGTH_BINS, DURATION_BINS, QUERIES_PER_CELL = 40, 3, 20
 

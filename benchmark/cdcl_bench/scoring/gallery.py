@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from cdcl_bench.analysis.matching import Target
-from cdcl_bench.analysis.result import Gallery
 from cdcl_bench.errors import InputError, some
-from cdcl_bench.metrics.guesses import query_rows
+from cdcl_bench.measures.guesses import query_rows
 from cdcl_bench.predictions.ranking import Predictions
+from cdcl_bench.scoring.matching import Target
+from cdcl_bench.scoring.result import Gallery
 
 
 def searched_gallery(predictions: Predictions, target: Target) -> tuple[Gallery, list[str]]:

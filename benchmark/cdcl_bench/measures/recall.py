@@ -6,8 +6,8 @@ import numpy as np
 
 from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.metrics.guesses import Guesses
-from cdcl_bench.metrics.overlap import deciding_iou
+from cdcl_bench.measures.guesses import Guesses
+from cdcl_bench.measures.overlap import deciding_iou
 
 KS = (1, 5, 10, 100)
 IOUS = (0.3, 0.5, 0.7)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.metrics.guesses import mismatch
+from cdcl_bench.measures.guesses import mismatch
 from cdcl_bench.splits.split import Split, parts_of
 from cdcl_bench.splits.store import stored_splits, versions
 

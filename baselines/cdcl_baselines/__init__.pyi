@@ -1,0 +1,11 @@
+from .features.packing import open_features as open_features
+from .features.texts import extract_captions as extract_captions
+from .features.texts import extract_queries as extract_queries
+from .features.texts import extract_sentences as extract_sentences
+from .features.texts import extract_subtitles as extract_subtitles
+from .features.videos import extract_videos as extract_videos
+from .features.visual_genome import extract_dictionary as extract_dictionary
+from .fitting import train as train
+from .moment.cdcl import CDCL as CDCL
+from .prediction import predict as predict
+from .searching import search as search

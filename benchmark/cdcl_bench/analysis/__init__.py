@@ -1,1 +1,0 @@
-"""Scoring, and the statistics that derive from per-query values."""

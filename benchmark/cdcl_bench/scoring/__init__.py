@@ -1,0 +1,1 @@
+"""The one path from predictions to a result: match ids, check the file, check the gallery, measure."""

@@ -1,0 +1,1 @@
+"""Intervals, gaps and paired tests, all from per-query values."""
