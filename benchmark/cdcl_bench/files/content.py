@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from cdcl_bench.errors import InputError, some
+from cdcl_bench.files.inputs import note_input
 
 PathLike = str | os.PathLike[str]
 Bytes = bytes | mmap.mmap
@@ -66,7 +67,9 @@ def read_content(path: PathLike) -> Content:
     name = os.fspath(path)
     try:
         with Path(path).open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
+            status = os.fstat(file.fileno())
+            note_input(status)
+            size = status.st_size
             if size > MAX_BYTES:
                 raise InputError(f"{name}: is larger than the limit of {MAX_BYTES >> 30} GiB.")
             data = _mapped(file) if size else _spooled(file, name, MAX_BYTES)  # a pipe has no size

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from cdcl_bench.errors import InputError
-from cdcl_bench.files.atomic import write_bytes
+from cdcl_bench.files.atomic import discard, write_bytes
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.csv_text import csv_text
 from cdcl_bench.leaderboard.boards import Board, read_boards
@@ -32,7 +32,7 @@ def build_site(output: PathLike = "site", folder: PathLike = DEFAULT_FOLDER) -> 
     earlier = set(listing.read_text().splitlines()) if listing.exists() else set()
     for path in output.glob("*/*"):
         if path.relative_to(output).as_posix() in earlier - files.keys():
-            path.unlink()
+            discard(path)
     for name, data in ({LISTING: "\n".join(files).encode()} | files).items():
         write_bytes(output / name, data)
     return boards

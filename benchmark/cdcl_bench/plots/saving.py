@@ -9,9 +9,14 @@ from matplotlib.figure import Figure
 
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.atomic import write_bytes
+from cdcl_bench.files.authorship import BLANK_SEAL
 from cdcl_bench.files.content import PathLike
 
-METADATA: dict[str, dict[str, Any]] = {"png": {}, "pdf": {"CreationDate": None}, "svg": {"Date": None}}
+METADATA: dict[str, dict[str, Any]] = {
+    "png": {"Software": BLANK_SEAL},
+    "pdf": {"Creator": BLANK_SEAL, "CreationDate": None},
+    "svg": {"Creator": BLANK_SEAL, "Date": None},
+}
 
 
 def rendered(figure: Figure, kind: str) -> bytes:

@@ -5,6 +5,8 @@ from typing import Any
 
 import jinja2
 
+from cdcl_bench.files.authorship import BLANK_SEAL
+
 
 @cache
 def _templates() -> jinja2.Environment:
@@ -13,4 +15,4 @@ def _templates() -> jinja2.Environment:
 
 
 def page(template: str, **values: Any) -> bytes:
-    return _templates().get_template(template).render(values).encode()
+    return _templates().get_template(template).render(values, seal=BLANK_SEAL).encode()
