@@ -60,7 +60,7 @@ def test_a_table_reads_back_with_its_several_windows():
     queries = cdcl_bench.read_annotations(
         write("a.csv", "query_id,video_id,start,end,duration,query\n1,v,0,2,9,q\n1,v,4,6,9,q\n")
     )
-    assert queries.rows[0].windows == ((0, 2), (4, 6))
+    assert [query.windows for query in queries] == [((0, 2), (4, 6))]
     assert cdcl_bench.read_annotations(queries.table()).digest == queries.digest
 
 

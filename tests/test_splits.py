@@ -93,7 +93,7 @@ def test_faulty_labels_are_named_and_kept(corpus):
     split = cdcl_bench.make_split("toy", write_lines("faulty.jsonl", records))
     assert split.manifest.faults["no_length"] == 2
     assert "2,ends_after_video" in (split.folder / "faults.csv").read_text()
-    assert split.queries().rows[2].windows == ((1, 500),) and split.size("all") == len(records)
+    assert list(split.queries())[2].windows == ((1, 500),) and split.size("all") == len(records)
     assert np.isfinite(split.table()["frequency_score"]).all()
 
 

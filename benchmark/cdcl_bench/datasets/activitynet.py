@@ -2,7 +2,7 @@
 
 import msgspec
 
-from cdcl_bench.datasets.queries import Query, Rows, Span
+from cdcl_bench.datasets.columns import Columns, Rows, Span
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import decode_map
@@ -22,17 +22,19 @@ def recognises(content: Content) -> bool:
 
 
 def read(content: Content) -> Rows:
-    rows = []
+    texts: list[str] = []
+    videos: list[str] = []
+    durations: list[float] = []
+    windows: list[tuple[Span]] = []
     for name, video in decode_map(content, _Video).items():
-        if len(video.timestamps) != len(video.sentences):
-            raise InputError(
-                f"{content.name}, {name}: has {len(video.timestamps)} timestamps and {len(video.sentences)} sentences."
-            )
+        count = len(video.sentences)
+        if len(video.timestamps) != count:
+            raise InputError(f"{content.name}, {name}: has {len(video.timestamps)} timestamps and {count} sentences.")
         duration, rate = video.duration or video.video_duration, 1.0
         if not duration and video.fps > 0:  # TACoS counts frames
             duration, rate, name = video.num_frames / video.fps, video.fps, name.removesuffix(".avi")
-        rows += [
-            Query("", text.strip(), name, duration, ((start / rate, end / rate),))
-            for (start, end), text in zip(video.timestamps, video.sentences, strict=True)
-        ]
-    return Rows(rows, "plain", content.name)
+        texts += [text.strip() for text in video.sentences]
+        videos += [name] * count
+        durations += [duration] * count
+        windows += [((start / rate, end / rate),) for start, end in video.timestamps]
+    return Rows(Columns.of(texts, videos, durations=durations, windows=windows), "plain", content.name)

@@ -2,7 +2,7 @@
 
 import re
 
-from cdcl_bench.datasets.queries import Query, Rows
+from cdcl_bench.datasets.columns import Columns, Rows
 from cdcl_bench.files.content import Content
 
 _LINE = r"\s*(\S+)\s+(-?\d+\.?\d*)\s+(-?\d+\.?\d*)\s*##(.*)"
@@ -14,5 +14,9 @@ def recognises(content: Content) -> bool:
 
 def read(content: Content) -> Rows:
     lines = content.records(_LINE, "##", "VIDEO start end##sentence")
-    rows = [Query("", line[4].strip(), line[1], 0.0, ((float(line[2]), float(line[3])),)) for line in lines]
-    return Rows(rows, "plain", content.name)
+    columns = Columns.of(
+        [line[4].strip() for line in lines],
+        [line[1] for line in lines],
+        windows=[((float(line[2]), float(line[3])),) for line in lines],
+    )
+    return Rows(columns, "plain", content.name)

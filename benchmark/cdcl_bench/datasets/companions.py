@@ -1,4 +1,4 @@
-"""Files that complete an annotation file: a list of the videos to keep, or their durations."""
+"""Files that complete an annotation file: a list of the videos to keep, or their durations and numbers."""
 
 import re
 from typing import NamedTuple
@@ -11,6 +11,11 @@ from cdcl_bench.files.csv_table import Header, find_header, read_table
 from cdcl_bench.files.json_text import decode_map
 
 _DURATION_COLUMNS = [("id", "length"), ("video_id", "duration")]
+_ID_LINES = re.compile(rb"(?:[\w.@-]++[ \t]*+(?:[\r\n]\s*+|$))++")
+# {"SUBSET": {"VIDEO": [duration, number], ...}, ...}, where subsets may be empty, or one subset's object alone.
+_INDEX = re.compile(
+    rb'\{(?P<subsets>(?:\s*"[^"]*"\s*:\s*\{\s*\}\s*,)*\s*"[^"]*"\s*:\s*\{)?\s*"[^"]*"\s*:\s*\[\s*[\d.]+\s*,\s*\d+\s*\]'
+)
 
 
 class VideoList(NamedTuple):
@@ -21,10 +26,14 @@ class VideoList(NamedTuple):
 class Durations(NamedTuple):
     seconds: dict[str, float]
     source: str
+    indices: tuple[dict[str, int], ...] = ()  # the number of each video, for each subset of a `video2dur_idx.json`
 
 
 class _Video(msgspec.Struct, gc=False):
     duration: float
+
+
+_Entry = tuple[float, int]  # a video's duration and number
 
 
 def _header(content: Content) -> Header | None:
@@ -39,13 +48,18 @@ def _is_json(content: Content) -> bool:
 
 
 def recognises(content: Content) -> bool:
-    return _is_json(content) or bool(
-        _header(content) or re.fullmatch(rb"(?:[\w.@-]++[ \t]*+(?:[\r\n]\s*+|$))++", content.head)
-    )
+    if _is_json(content) or _INDEX.match(content.head) or _header(content):
+        return True
+    return bool(_ID_LINES.fullmatch(content.head))
 
 
 def read(content: Content) -> VideoList | Durations:
-    """`charades.json`, `Charades_v1_*.csv`, a CSV of `video_id` with or without `duration`, or one id a line."""
+    """Durations are in `video2dur_idx.json`, `charades.json`, `Charades_v1_*.csv` or a CSV of `video_id,duration`.
+
+    A list is a CSV of `video_id` alone, or one id a line.
+    """
+    if index := _INDEX.match(content.head):
+        return _read_index(content, by_subset=bool(index["subsets"]))
     if _is_json(content):
         return Durations({name: video.duration for name, video in decode_map(content, _Video).items()}, content.name)
     if not (header := _header(content)):
@@ -58,3 +72,10 @@ def read(content: Content) -> VideoList | Durations:
             seconds = [each or 0.0 for each in table[value].to_pylist()]
             return Durations(dict(zip(table[key].to_pylist(), seconds, strict=True)), content.name)
     return VideoList(read_table(content, header, ["video_id"], [])["video_id"].to_pylist(), content.name)
+
+
+def _read_index(content: Content, by_subset: bool) -> Durations:
+    subsets = list(decode_map(content, dict[str, _Entry]).values()) if by_subset else [decode_map(content, _Entry)]
+    seconds = {video: duration for subset in subsets for video, (duration, _) in subset.items()}
+    indices = tuple({video: number for video, (_, number) in subset.items()} for subset in subsets)
+    return Durations(seconds, content.name, indices)

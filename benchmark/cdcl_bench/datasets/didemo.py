@@ -4,10 +4,11 @@ from typing import Annotated
 
 import msgspec
 
-from cdcl_bench.datasets.queries import Query, RawId, Rows, as_id
+from cdcl_bench.datasets.columns import Columns, Rows, Span
+from cdcl_bench.datasets.ids import RawId, as_id
 from cdcl_bench.datasets.tvr import ANNOTATORS
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.json_text import decode_records
+from cdcl_bench.files.json_text import read_records
 
 SEGMENT_SECONDS = 5.0
 _Segment = Annotated[int, msgspec.Meta(ge=0, le=1_000_000)]
@@ -26,14 +27,16 @@ def recognises(content: Content) -> bool:
 
 
 def read(content: Content) -> Rows:
-    rows = [
-        Query(
-            as_id(item.annotation_id),
-            item.description.strip(),
-            item.video,
-            item.num_segments * SEGMENT_SECONDS,
-            tuple((first * SEGMENT_SECONDS, (last + 1) * SEGMENT_SECONDS) for first, last in item.times),
-        )
-        for _, _, item in decode_records(content, _Item)
-    ]
-    return Rows(rows, "tvr", content.name)
+    _, items = read_records(content, _Item)
+    columns = Columns.of(
+        [item.description.strip() for item in items],
+        [item.video for item in items],
+        ids=[as_id(item.annotation_id) for item in items],
+        durations=[item.num_segments * SEGMENT_SECONDS for item in items],
+        windows=[_in_seconds(item.times) for item in items],
+    )
+    return Rows(columns, "tvr", content.name)
+
+
+def _in_seconds(segments: list[tuple[int, int]]) -> list[Span]:
+    return [(first * SEGMENT_SECONDS, (last + 1) * SEGMENT_SECONDS) for first, last in segments]

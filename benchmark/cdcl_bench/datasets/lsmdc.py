@@ -3,7 +3,7 @@
 import csv
 import re
 
-from cdcl_bench.datasets.queries import Query, Rows
+from cdcl_bench.datasets.columns import Columns, Rows
 from cdcl_bench.files.content import Content
 
 _TIME = r"\d+\.\d+\.\d+\.\d+"
@@ -16,10 +16,11 @@ def recognises(content: Content) -> bool:
 
 def read(content: Content) -> Rows:
     """As released, quotes are part of the sentence. In a copy that a spreadsheet saved, they enclose it."""
-    rows = []
+    texts, clips = [], []
     for line in content.records(_LINE, _TIME, "clip, four times, sentence"):
         quoted, clip, separator, text = line.groups()
         if (quoted or separator != "\t") and text.startswith('"'):
             text = next(csv.reader([text], delimiter=separator))[0]
-        rows.append(Query("", text.strip(), clip.strip()))
-    return Rows(rows, "plain", content.name)
+        texts.append(text.strip())
+        clips.append(clip.strip())
+    return Rows(Columns.of(texts, clips), "plain", content.name)

@@ -1,8 +1,10 @@
 """MSR-VTT's JSON: `sentences` of `{video_id, caption}`, and `videos`, which may say whose split each is."""
 
 import msgspec
+import numpy as np
 
-from cdcl_bench.datasets.queries import Query, RawId, Rows, as_id
+from cdcl_bench.datasets.columns import Columns, Rows
+from cdcl_bench.datasets.ids import RawId, as_id, as_ids
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import decode
 
@@ -33,8 +35,12 @@ def read(content: Content) -> Rows:
     file = decode(content, _File)
     subset = {as_id(video.video_id): video.split.replace("validate", "val") for video in file.videos}
     place = {name: i for i, name in enumerate(subset)}
-    rows = [
-        Query(as_id(each.sen_id), each.caption, as_id(each.video_id), subset=subset.get(as_id(each.video_id), ""))
-        for each in file.sentences
-    ]
-    return Rows(sorted(rows, key=lambda query: place.get(query.video, len(place))), "plain", content.name)
+    videos = as_ids([sentence.video_id for sentence in file.sentences])
+    columns = Columns.of(
+        [sentence.caption for sentence in file.sentences],
+        videos,
+        ids=[as_id(sentence.sen_id) for sentence in file.sentences],
+        subsets=[subset.get(video, "") for video in videos],
+    )
+    order = np.argsort([place.get(video, len(place)) for video in videos], kind="stable")
+    return Rows(columns.take(order), "plain", content.name)

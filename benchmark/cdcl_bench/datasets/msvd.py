@@ -2,7 +2,7 @@
 
 import re
 
-from cdcl_bench.datasets.queries import Query, Rows
+from cdcl_bench.datasets.columns import Columns, Rows
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import decode_map
 
@@ -12,9 +12,9 @@ def recognises(content: Content) -> bool:
 
 
 def read(content: Content) -> Rows:
-    rows = [
-        Query("", caption if isinstance(caption, str) else " ".join(caption), video)
-        for video, captions in decode_map(content, list[str | list[str]]).items()
-        for caption in captions
-    ]
-    return Rows(rows, "plain", content.name)
+    texts: list[str] = []
+    videos: list[str] = []
+    for video, captions in decode_map(content, list[str | list[str]]).items():
+        texts += [caption if isinstance(caption, str) else " ".join(caption) for caption in captions]
+        videos += [video] * len(captions)
+    return Rows(Columns.of(texts, videos), "plain", content.name)

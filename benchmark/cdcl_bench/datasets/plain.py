@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
-from cdcl_bench.datasets.queries import Query, Rows, as_id
+from cdcl_bench.datasets.columns import Columns, Query, Rows
+from cdcl_bench.datasets.ids import as_id
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.csv_table import LINE, column_name, find_header, read_table
@@ -70,4 +71,4 @@ def _rows(columns: dict[str, list[Any]], source: str, unit: str) -> Rows:
             earlier.windows += windows
         else:
             rows.append(query)
-    return Rows(rows, "plain", source)
+    return Rows(Columns.from_queries(rows), "plain", source)

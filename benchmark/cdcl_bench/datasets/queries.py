@@ -1,100 +1,70 @@
 """The table of queries that every annotation layout becomes."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
-from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-import msgspec
 import numpy as np
 
-from cdcl_bench.arrays import Floats, Ints, offsets_of, owners
+from cdcl_bench.arrays import Bools, Floats, Ints, owners
+from cdcl_bench.datasets.columns import Columns, pick
+from cdcl_bench.datasets.columns import Query as Query
+from cdcl_bench.datasets.ids import RawId as RawId
+from cdcl_bench.datasets.ids import as_id as as_id
+from cdcl_bench.datasets.ids import as_json_id as as_json_id
+from cdcl_bench.datasets.saliency import Saliency, read_saliency
 from cdcl_bench.errors import InputError, repeats, some
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Span = tuple[float, float]
-RawId = int | float | str
-
-
-class Query(msgspec.Struct, gc=False):
-    """One sentence and its labels. Times are in seconds; an empty field is one that the file does not give."""
-
-    id: str
-    text: str = ""
-    video: str = ""
-    duration: float = 0.0
-    windows: tuple[Span, ...] = ()
-    type: str = ""
-    record: bytes = b""  # the JSON that it came from, so that subset files keep the user's other keys
-    subset: str = ""
-
-
-class Rows(NamedTuple):
-    """What one file holds. Its queries may still lack ids and durations."""
-
-    queries: list[Query]
-    protocol: str
-    source: str
-
-
-def as_id(value: RawId) -> str:
-    """Ids are compared as text, so that 7, 7.0 and "7" name one query."""
-    if type(value) is int:
-        return str(value)
-    text = str(value).strip()
-    return text[:-2] if text.endswith(".0") and text[:-2].isdecimal() else text
-
-
-def as_json_id(name: str) -> int | str:
-    """An id as TVR's tools expect it: a number where it is one."""
-    return int(name) if name.isdecimal() and len(name) < 19 and str(int(name)) == name else name
-
 
 class Queries:
-    """Queries in file order, with the name of their scoring protocol. Columns are built on first use."""
+    """Queries in file order, held as columns, with the name of their scoring protocol.
 
-    def __init__(self, rows: Iterable[Query], protocol: str, source: str, relative: bool = False) -> None:
-        self.rows = list(rows)
-        self.relative = relative  # whether IoU is computed on fractions of the video
+    The table never changes. Iterating over it yields copies of its rows, which is slow for a large one.
+    """
+
+    def __init__(
+        self,
+        rows: Columns | Iterable[Query],
+        protocol: str,
+        source: str,
+        relative: bool = False,
+        video_index: Mapping[str, int] | None = None,
+    ) -> None:
+        self.columns = rows if isinstance(rows, Columns) else Columns.from_queries(rows)
         self.protocol = protocol
         self.source = source
-        self.ids = [query.id for query in self.rows]
+        self.relative = relative  # whether IoU is computed on fractions of the video
+        self.video_index = video_index or {}  # the number of each video, if a `video2dur_idx.json` was given
+
+        self.ids = self.columns.ids
+        self.texts = self.columns.texts
+        self.video_ids = self.columns.video_ids
+        self.duration = self.columns.duration
+        self.windows = self.columns.windows
+        self.window_offsets = self.columns.window_offsets
+        self.without_moment = self.columns.without_moment
+        self.types = self.columns.types
+        self.subsets = self.columns.subsets
         if repeated := repeats(self.ids):
             raise InputError(f"{source}: query ids must be unique, but these repeat: {some(repeated)}.")
 
     def __len__(self) -> int:
-        return len(self.rows)
+        return len(self.ids)
 
     def __iter__(self) -> Iterator[Query]:
-        return iter(self.rows)
+        return iter(self.columns)
 
     def __repr__(self) -> str:
         return f"<{len(self):,} queries on {len(self.videos):,} videos from {self.source}>"
 
     @cached_property
-    def texts(self) -> list[str]:
-        return [query.text for query in self.rows]
-
-    @cached_property
-    def types(self) -> list[str]:
-        return [query.type for query in self.rows]
-
-    @cached_property
-    def subsets(self) -> list[str]:
-        """Each query's subset, where the queries come from a split."""
-        return [query.subset for query in self.rows]
-
-    def take(self, rows: Iterable[int]) -> "Queries":
-        return Queries([self.rows[row] for row in rows], self.protocol, self.source, self.relative)
-
-    @cached_property
-    def questions_digest(self) -> str:
-        """SHA-256 of each id with its sentence: what a model is asked, without the answers."""
-        pairs = sorted(zip(self.ids, self.texts, strict=True))
-        return hashlib.sha256("\0".join(chain.from_iterable(pairs)).encode()).hexdigest()
+    def rows(self) -> list[Query]:
+        return list(self)
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -103,7 +73,7 @@ class Queries:
     @cached_property
     def videos(self) -> list[str]:
         """Video ids, in order of first appearance."""
-        return list(dict.fromkeys(query.video for query in self.rows))
+        return list(dict.fromkeys(self.video_ids))
 
     @cached_property
     def video_of(self) -> dict[str, int]:
@@ -112,7 +82,7 @@ class Queries:
     @cached_property
     def video(self) -> Ints:
         """Each query's index into `videos`."""
-        return np.array([self.video_of[query.video] for query in self.rows], np.int32)
+        return np.fromiter(map(self.video_of.__getitem__, self.video_ids), np.int32, len(self))
 
     @cached_property
     def video_rank(self) -> Ints:
@@ -120,29 +90,19 @@ class Queries:
         return np.argsort(sorted(range(len(self.videos)), key=self.videos.__getitem__))[self.video]
 
     @cached_property
-    def duration(self) -> Floats:
-        return np.array([query.duration for query in self.rows], float)
-
-    @cached_property
     def video_durations(self) -> dict[str, float]:
         longest = np.zeros(len(self.videos))
         np.maximum.at(longest, self.video, self.duration)
         return dict(zip(self.videos, longest.tolist(), strict=True))
 
-    @cached_property
-    def windows(self) -> Floats:
-        """(start, end) of every true window, as released; `window_offsets` cuts them into queries."""
-        spans = chain.from_iterable(query.windows for query in self.rows)
-        return np.fromiter(chain.from_iterable(spans), float).reshape(-1, 2)
-
-    @cached_property
-    def window_offsets(self) -> Ints:
-        return offsets_of([len(query.windows) for query in self.rows])
+    @property
+    def has_windows(self) -> Bools:
+        return np.diff(self.window_offsets) > 0
 
     @property
     def timed(self) -> bool:
         """Whether there are queries, and all have times and a duration."""
-        return len(self) > 0 and bool((self.duration > 0).all() and np.diff(self.window_offsets).all())
+        return len(self) > 0 and bool((self.duration > 0).all() and self.has_windows.all())
 
     @cached_property
     def moments(self) -> tuple[Floats, Ints]:
@@ -150,59 +110,100 @@ class Queries:
 
         Windows that are left with no length are not among them.
         """
-        query = owners(self.window_offsets)
-        points = np.clip(self.windows / self.duration[query, None], 0, 1)
+        points, query = self._relative_windows()
         usable = points[:, 1] > points[:, 0]
         return points[usable], query[usable]
 
     @cached_property
     def main_moments(self) -> Floats:
         """Each query's longest window, clipped to its video and divided by its duration."""
-        query = owners(self.window_offsets)
-        start, end = np.clip(self.windows / self.duration[query, None], 0, 1).T
+        points, query = self._relative_windows()
+        start, end = points.T
         longest = np.lexsort((start - end, query))[self.window_offsets[:-1]]
         return np.stack([start, np.maximum(start, end)], axis=1)[longest]
+
+    def _relative_windows(self) -> tuple[Floats, Ints]:
+        query = owners(self.window_offsets)
+        return np.clip(self.windows / self.duration[query, None], 0, 1), query
+
+    @cached_property
+    def saliency(self) -> Saliency | None:
+        """The labels of highlight detection, or None if the annotations have none."""
+        return read_saliency(self.columns, self.source)
 
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the content, whatever the order and the spelling of the files."""
         ordered = self.sorted()
-        words = [self.protocol, *(f"{q.id}\0{q.video}\0{q.type}\0{q.text}" for q in ordered)]
-        digest = hashlib.sha256("\0".join(words).encode())
+        words = _row_by_row(ordered.ids, ordered.video_ids, ordered.types, ordered.texts)
+        digest = hashlib.sha256("\0".join([self.protocol, *words]).encode())
         for column in (ordered.duration, ordered.window_offsets, ordered.windows):
             digest.update((column + 0.0).astype("<f8").tobytes())  # adding zero turns -0.0 into 0.0
         return digest.hexdigest()
 
+    @cached_property
+    def questions_digest(self) -> str:
+        """SHA-256 of each id with its sentence: what a model is asked, without the answers."""
+        order = sorted(range(len(self)), key=self.ids.__getitem__)
+        words = _row_by_row(pick(self.ids, order), pick(self.texts, order))
+        return hashlib.sha256("\0".join(words).encode()).hexdigest()
+
+    def take(self, rows: Iterable[int] | Ints) -> "Queries":
+        """The queries with these row numbers, in this order."""
+        numbers = rows if isinstance(rows, np.ndarray) else np.fromiter(rows, np.int64)
+        return Queries(self.columns.take(numbers), self.protocol, self.source, self.relative, self.video_index)
+
     def sorted(self) -> "Queries":
         """In order of id; whole numbers come in numeric order."""
-        ids = sorted(sorted(self.ids), key=len)
-        return (
-            self if ids == self.ids else Queries([self.rows[self.row_of[i]] for i in ids], self.protocol, self.source)
-        )
-
-    def clipped(self) -> "Queries":
-        """With every true time moved into its video, and IoU on fractions of it, as work on the CD splits has it."""
-        self.require("clip", times=True, durations=True)
-        rows = [
-            msgspec.structs.replace(
-                q, windows=tuple(tuple(min(max(t, 0.0), q.duration) for t in span) for span in q.windows)
-            )
-            for q in self.rows
-        ]
-        return Queries(rows, self.protocol, self.source, relative=True)
+        by_spelling = np.array(sorted(range(len(self)), key=self.ids.__getitem__), np.int64)
+        length = np.fromiter(map(len, self.ids), np.int64, len(self))
+        order = by_spelling[np.argsort(length[by_spelling], kind="stable")]
+        return self if (np.diff(order) > 0).all() else self.take(order)
 
     def on_videos(self, videos: Iterable[str]) -> "Queries":
         wanted = set(videos)
-        return Queries([query for query in self.rows if query.video in wanted], self.protocol, self.source)
+        is_wanted = np.array([name in wanted for name in self.videos], bool)
+        return self.take(np.flatnonzero(is_wanted[self.video]))
+
+    def with_moments(self) -> "Queries":
+        """Without the queries that are labelled as having no moment. If that is all of them, all stay."""
+        if self.without_moment.all() or not self.without_moment.any():
+            return self
+        return self.take(np.flatnonzero(~self.without_moment))
+
+    def clipped(self) -> "Queries":
+        """With every true time moved into its video, and IoU on fractions of it, as work on the CD splits has it."""
+        self.with_moments().require("clip", times=True, durations=True)
+        windows = np.clip(self.windows, 0.0, self.duration[owners(self.window_offsets), None])
+        return Queries(replace(self.columns, windows=windows), self.protocol, self.source, True, self.video_index)
+
+    def paragraphs(self) -> "Queries":
+        """One query a video, under the video's id: its sentences joined in their order."""
+        sentences: dict[str, list[str]] = {video: [] for video in self.videos}
+        for video, text in zip(self.video_ids, self.texts, strict=True):
+            sentences[video].append(text)
+        first_rows = np.unique(self.video, return_index=True)[1]
+        columns = Columns.of(
+            [" ".join(own) for own in sentences.values()],
+            self.videos,
+            ids=self.videos,
+            durations=list(self.video_durations.values()),
+            subsets=pick(self.subsets, first_rows.tolist()),
+        )
+        return Queries(columns, "plain", self.source, video_index=self.video_index)
+
+    def ids_where(self, marked: Bools) -> list[str]:
+        return pick(self.ids, np.flatnonzero(marked).tolist())
 
     def require(self, purpose: str, *, times: bool, durations: bool = False) -> None:
         """Refuse queries that lack the labels which `purpose` needs."""
-        lacking = {
-            "video": [query.id for query in self.rows if not query.video],
-            "times": [query.id for query in self.rows if not query.windows] if times else [],
-            "positive duration": [query.id for query in self.rows if query.duration <= 0] if durations else [],
-        }
-        for field, ids in lacking.items():
+        lacking = {"video": self.video == self.video_of.get("", -1)}
+        if times:
+            lacking["times"] = ~self.has_windows
+        if durations:
+            lacking["positive duration"] = self.duration <= 0
+        for field, marked in lacking.items():
+            ids = self.ids_where(marked)
             if ids and len(ids) == len(self):
                 fix = " Pass the file of durations with another --annotations." if "duration" in field else ""
                 raise InputError(f"{self.source}: has no labels to {purpose}: its queries give no {field}.{fix}")
@@ -213,7 +214,26 @@ class Queries:
         """One row for each true window, or for the query if it has none."""
         import pandas as pd
 
-        rows = [
-            (q.id, q.video, *span, q.duration, q.type, q.text) for q in self for span in q.windows or [(np.nan, np.nan)]
-        ]
-        return pd.DataFrame(rows, columns=["query_id", "video_id", "start", "end", "duration", "type", "query"])
+        query = np.repeat(np.arange(len(self)), np.maximum(np.diff(self.window_offsets), 1))
+        spans = np.full((len(query), 2), np.nan)
+        spans[self.has_windows[query]] = self.windows
+        rows = query.tolist()
+        return pd.DataFrame(
+            {
+                "query_id": pick(self.ids, rows),
+                "video_id": pick(self.video_ids, rows),
+                "start": spans[:, 0],
+                "end": spans[:, 1],
+                "duration": self.duration[query],
+                "type": pick(self.types, rows),
+                "query": pick(self.texts, rows),
+            }
+        )
+
+
+def _row_by_row(*columns: list[str]) -> list[str]:
+    """The cells of the first row, then those of the second, and so on."""
+    cells = [""] * sum(map(len, columns))
+    for i, column in enumerate(columns):
+        cells[i :: len(columns)] = column
+    return cells

@@ -2,9 +2,10 @@
 
 import msgspec
 
-from cdcl_bench.datasets.queries import Query, RawId, Rows, Span, as_id
+from cdcl_bench.datasets.columns import Columns, Rows, Span
+from cdcl_bench.datasets.ids import RawId, as_id, as_ids
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.json_text import decode_records
+from cdcl_bench.files.json_text import read_records
 
 
 class _Line(msgspec.Struct, gc=False):
@@ -20,8 +21,13 @@ def recognises(content: Content) -> bool:
 
 
 def read(content: Content) -> Rows:
-    rows = [
-        Query(as_id(line.qid), line.query, as_id(line.vid), line.duration, line.relevant_windows or (), record=text)
-        for _, text, line in decode_records(content, _Line)
-    ]
-    return Rows(rows, "qvhighlights", content.name)
+    records, lines = read_records(content, _Line)
+    columns = Columns.of(
+        [line.query for line in lines],
+        as_ids([line.vid for line in lines]),
+        ids=[as_id(line.qid) for line in lines],
+        durations=[line.duration for line in lines],
+        windows=[line.relevant_windows for line in lines],
+        records=records,
+    )
+    return Rows(columns, "qvhighlights", content.name)

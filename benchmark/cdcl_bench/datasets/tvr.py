@@ -4,10 +4,12 @@ from typing import Any, Literal
 
 import msgspec
 
-from cdcl_bench.datasets.queries import Queries, Query, RawId, Rows, Span, as_id, as_json_id
+from cdcl_bench.datasets.columns import Columns, Query, Rows, Span
+from cdcl_bench.datasets.ids import RawId, as_id, as_ids, as_json_id
+from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.json_text import decode_records, loads
+from cdcl_bench.files.json_text import loads, read_records
 
 ANNOTATORS = 4  # from this many spans on, TVR's evaluator takes them for DiDeMo's annotators
 _ANY = msgspec.json.Decoder()
@@ -20,7 +22,7 @@ class _Line(msgspec.Struct, gc=False):
     duration: float | None = None
     ts: tuple[float | Span, ...] | None = None
     type: str | None = None
-    relevant_windows: tuple[Span, ...] = ()
+    relevant_windows: tuple[Span, ...] | None = None
     protocol: Literal["tvr", "qvhighlights", "plain"] = "tvr"
 
 
@@ -29,42 +31,55 @@ def recognises(content: Content) -> bool:
 
 
 def read(content: Content) -> Rows:
-    records = decode_records(content, _Line)
-    rows = [
-        Query(
-            as_id(line.desc_id),
-            line.desc or "",
-            "" if line.vid_name is None else as_id(line.vid_name),
-            line.duration or 0.0,
-            line.relevant_windows or _windows(line.ts, place),
-            (line.type or "").strip().lower(),
-            text,
-        )
-        for place, text, line in records
-    ]
-    return Rows(rows, records[0][2].protocol, content.name)
+    records, lines = read_records(content, _Line)
+    types = [line.type for line in lines]
+    spelling = {kind: (kind or "").strip().lower() for kind in set(types)}
+    columns = Columns.of(
+        [line.desc or "" for line in lines],
+        as_ids(["" if line.vid_name is None else line.vid_name for line in lines]),
+        ids=[as_id(line.desc_id) for line in lines],
+        durations=[line.duration or 0.0 for line in lines],
+        windows=[line.relevant_windows or _windows(line, content.name) for line in lines],
+        types=[spelling[kind] for kind in types],
+        records=records,
+    )
+    return Rows(columns, lines[0].protocol, content.name)
 
 
-def _windows(times: Any, place: str) -> Any:
+def _windows(line: _Line, source: str) -> Any:
+    times = line.ts
     if not times:
-        return ()
+        return line.relevant_windows if times is None else ()
     if len(times) == 2 and type(times[0]) is type(times[1]) is float:
         return (times,)
     if len(times) >= ANNOTATORS and all(isinstance(span, tuple) for span in times):
         return times
-    raise InputError(f"{place}: `ts` must be [start, end], or {ANNOTATORS} or more such pairs, one per annotator.")
+    raise InputError(
+        f"{source}, query {line.desc_id}: `ts` must be [start, end], or {ANNOTATORS} or more such pairs, "
+        "one per annotator."
+    )
 
 
 def lines(queries: Queries) -> bytes:
     """The queries as a file that TVR's training code and `read` both accept."""
-    return b"".join([msgspec.json.encode(_record(query, queries.protocol)) + b"\n" for query in queries])
+    return b"".join(line_of_each(queries))
+
+
+def line_of_each(queries: Queries) -> list[bytes]:
+    encode = msgspec.json.Encoder().encode
+    return [encode(_record(query, queries.protocol)) + b"\n" for query in queries]
 
 
 def _record(query: Query, protocol: str) -> dict[str, Any]:
     record: dict[str, Any] = loads(query.record, _ANY) if query.record else {}
-    record.update(desc_id=as_json_id(query.id), desc=query.text, vid_name=query.video, duration=query.duration)
+    record["desc_id"] = as_json_id(query.id)
+    record["desc"] = query.text
+    record["vid_name"] = query.video
+    record["duration"] = query.duration
     if query.windows:
         record["ts"] = query.windows if protocol == "tvr" and len(query.windows) > 1 else query.windows[0]
+    elif query.without_moment and not query.record:
+        record["ts"] = []
     if query.type:
         record["type"] = query.type
     if protocol != "tvr":

@@ -46,12 +46,18 @@ def decode_map(content: Content, kind: type[T]) -> dict[str, T]:
     return values
 
 
+def read_records(content: Content, kind: type[T]) -> tuple[list[bytes], list[T]]:
+    """The text and the value of each record in JSON Lines or in one JSON list."""
+    texts = list(filter(None, map(bytes.strip, _record_texts(content)[1])))
+    try:
+        return texts, list(map(msgspec.json.Decoder(kind, strict=False).decode, texts))
+    except FAULTS:  # go through them one by one, to read NaN or to name the place
+        return texts, [value for _, _, value in decode_records(content, kind)]
+
+
 def decode_records(content: Content, kind: type[T]) -> list[tuple[str, bytes, T]]:
     """The place, text and value of each record in JSON Lines or in one JSON list."""
-    if content.head.startswith(b"["):
-        unit, texts = "item", [msgspec.json.format(raw, indent=0) for raw in decode(content, list[msgspec.Raw])]
-    else:
-        unit, texts = "line", content.data[:].splitlines()
+    unit, texts = _record_texts(content)
     decoder = msgspec.json.Decoder(kind, strict=False)
     records = []
     for number, line in enumerate(texts, 1):
@@ -61,6 +67,13 @@ def decode_records(content: Content, kind: type[T]) -> list[tuple[str, bytes, T]
             except FAULTS as error:
                 raise InputError(f"{content.name}, {unit} {number}: {cause_of(error)}") from None
     return records
+
+
+def _record_texts(content: Content) -> tuple[str, list[bytes]]:
+    """What a message calls a record, and the text of each."""
+    if content.head.startswith(b"["):
+        return "item", [msgspec.json.format(raw, indent=0) for raw in decode(content, list[msgspec.Raw])]
+    return "line", content.data[:].splitlines()
 
 
 def loads(data: Any, decoder: "msgspec.json.Decoder[T]") -> T:

@@ -1,8 +1,9 @@
 """Build a split from annotations by a criterion."""
 
+from cdcl_bench.datasets.columns import Rows
 from cdcl_bench.datasets.download import fetch, git_blob_id
-from cdcl_bench.datasets.queries import Rows
-from cdcl_bench.datasets.reading import Paths, assemble, path_list, read_annotations, read_file
+from cdcl_bench.datasets.pooling import assemble
+from cdcl_bench.datasets.reading import Paths, path_list, read_annotations, read_file
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike, read_content
 from cdcl_bench.splits.assignment import SUBSETS, assign

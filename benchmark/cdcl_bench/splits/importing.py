@@ -3,9 +3,13 @@
 import logging
 from collections import Counter, defaultdict
 
+import numpy as np
+
+from cdcl_bench.datasets.columns import Rows
 from cdcl_bench.datasets.companions import Durations
-from cdcl_bench.datasets.queries import Queries, Rows
-from cdcl_bench.datasets.reading import File, Paths, assemble, path_list, read_file
+from cdcl_bench.datasets.pooling import File, assemble
+from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.datasets.reading import Paths, path_list, read_file
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.splits.assignment import SUBSETS, Placed, shuffled
@@ -69,8 +73,8 @@ def _subset(role: str, own: list[File], common: list[File], numbered: Counter[st
     if not any(isinstance(file, Rows) for file in own):
         return assemble([*own, *common], numbered)
     marked = [
-        file._replace(queries=[query for query in file.queries if query.subset == role])
-        if isinstance(file, Rows) and any(query.subset == role for query in file.queries)
+        file._replace(columns=file.columns.take(np.flatnonzero(np.array(file.columns.subsets) == role)))
+        if isinstance(file, Rows) and role in file.columns.subsets
         else file
         for file in own
     ]

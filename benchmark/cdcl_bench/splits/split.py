@@ -3,16 +3,16 @@
 import csv
 import hashlib
 import io
-from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from cdcl_bench.datasets import tvr
+from cdcl_bench.datasets.columns import Columns
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.datasets.reading import read_annotations
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import read_content
 from cdcl_bench.files.csv_text import unguarded
@@ -126,20 +126,27 @@ class Split:
         """A subset's queries in order of id, from its files or else from `labels`, checked against the manifest."""
         if labels is None and not self.built:
             raise InputError(f"{self} has no label files yet. Write them with: {self.rebuild_command}")
-        rows = []
-        for name in filter(self.size, parts_of(subset)):
-            if labels is None:
-                part = read_annotations(self.folder / f"{name}.jsonl")
-                fix = f"Restore it with: {self.rebuild_command}"
-            else:
-                part = Queries(map(copy, labels.on_videos(self.videos(name))), labels.protocol, labels.source)
-                fix = "Pass the annotations that it was built from."
-            if part.digest != self.manifest.subsets[name].digest:
-                raise InputError(f"{part.source}: does not hold the labels of {name} in {self}. {fix}")
-            for query in part:
-                query.subset = name
-            rows += part.rows
-        return Queries(rows, self.manifest.protocol, f"{subset} of {self}").sorted()
+        parts = [self._part(name, labels) for name in parts_of(subset) if self.size(name)]
+        index = None if labels is None else labels.video_index
+        return Queries(
+            Columns.concatenate(parts), self.manifest.protocol, f"{subset} of {self}", video_index=index
+        ).sorted()
+
+    def _part(self, name: str, labels: Queries | None) -> Columns:
+        if labels is None:
+            part = Queries(*tvr.read(read_content(self.folder / f"{name}.jsonl")))
+            fix = f"Restore it with: {self.rebuild_command}"
+        else:
+            part = labels.on_videos(self.videos(name))
+            fix = "Pass the annotations that it was built from."
+        if part.digest != self.manifest.subsets[name].digest:
+            raise InputError(f"{part.source}: does not hold the labels of {name} in {self}. {fix}")
+        return replace(part.columns, subsets=[name] * len(part))
+
+    @property
+    def video_index(self) -> dict[str, int]:
+        """The number that `video2dur_idx.json` gives each video."""
+        return {name: number for number, name in enumerate(sorted(self.videos()))}
 
     @property
     def rebuild_command(self) -> str:
