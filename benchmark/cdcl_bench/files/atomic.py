@@ -45,7 +45,7 @@ def staged(target: PathLike, *, ours: bool = False) -> Iterator[Path]:
             _guard(target, draft)
         _flush(draft)
         draft.replace(path)
-        if path.is_file() and not ours:
+        if path.is_file():
             remember(path, sealed=sealed, part=home is not None)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}.") from error
