@@ -8,7 +8,7 @@ import pytest
 
 from cdcl_bench.datasets.download import Source, git_blob_id
 from cdcl_bench.splits import build
-from cdcl_bench.splits.split import Parameters
+from cdcl_bench.splits.manifest import Parameters
 from cdcl_bench.splits.store import Recipe, recipes
 from tests.conftest import refused, run
 

@@ -11,7 +11,6 @@ from scipy.stats import ks_2samp
 
 import cdcl_bench
 from cdcl_bench.splits.assignment import CRITERIA, SUBSETS
-from cdcl_bench.splits.card import ks_distance
 from tests.conftest import ROOT, labels, refused, run, write, write_lines
 
 
@@ -38,7 +37,6 @@ def test_location_shifts_position_and_holds_length(tvr_val):
     rest = np.vstack([split.queries(name).moments[0] for name in SUBSETS[:3]])
     assert ks_2samp(np.diff(ood).ravel(), np.diff(rest).ravel()).statistic <= 0.06
     assert ks_2samp(ood.mean(1), rest.mean(1)).statistic >= 0.30
-    assert ks_distance(ood.mean(1), rest.mean(1)) == pytest.approx(ks_2samp(ood.mean(1), rest.mean(1)).statistic)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
@@ -75,7 +73,7 @@ def test_card_and_list(split):
 @pytest.mark.parametrize(
     ("name", "old", "new"),
     [
-        ("videos.csv", ",test_ood,", ",train,"),
+        ("videos.csv", ",test_ood", ",train"),
         ("train.jsonl", "The", "A"),
         ("test.jsonl", "The", "A"),
         ("video2dur_idx.json", ".", "1."),
@@ -111,8 +109,8 @@ def test_refusals(corpus):
 
 
 def test_a_newer_format_is_refused(split):
-    write(split.folder / "manifest.json", {"format_version": 2})
-    assert "format version 2" in refused("splits", "show", "toy")
+    write(split.folder / "manifest.json", {"format_version": 3})
+    assert "format version 3" in refused("splits", "show", "toy")
 
 
 def test_runs_at_once_each_get_a_whole_version(corpus):

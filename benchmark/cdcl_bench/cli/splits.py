@@ -6,14 +6,17 @@ import click
 
 from cdcl_bench.cli import options
 
+CRITERIA = click.Choice(["density", "location"], case_sensitive=False)
+
 
 @click.command()
 @click.argument("name", default="tvr-ood")
 @options.annotations
+@click.option("--criterion", type=CRITERIA, help="What makes a video rare.  [default: density]")
 @click.option(
-    "--criterion", type=click.Choice(["density", "location"]), help="What makes a video rare.  [default: density]"
+    "--shares", metavar="TRAIN/VAL/IID/OOD", help="The percentage of the videos in each subset.  [default: 70/5/5/20]"
 )
-@click.option("--seed", type=int, help="Deals the other videos into train, val and test_iid.  [default: 0]")
+@click.option("--seed", type=int, help="Assigns the other videos to train, val and test_iid.  [default: 0]")
 @options.splits_dir
 def make_split(name: str, **settings: Any) -> None:
     """Build an out-of-distribution split.
@@ -29,15 +32,16 @@ def make_split(name: str, **settings: Any) -> None:
 
 @click.command()
 @click.argument("name")
-@click.option("--train", multiple=True, metavar="FILE")
-@click.option("--val", multiple=True, metavar="FILE")
+@click.option("--train", multiple=True, metavar="FILE", help="Annotations, or a list of video ids; repeat to pool.")
+@click.option("--val", multiple=True, metavar="FILE", help="The queries on which models are selected.")
 @click.option("--test", multiple=True, metavar="FILE", help="For a dataset with one test set.")
-@click.option("--test-iid", multiple=True, metavar="FILE")
-@click.option("--test-ood", multiple=True, metavar="FILE")
+@click.option("--test-iid", multiple=True, metavar="FILE", help="Test queries that are drawn like those of train.")
+@click.option("--test-ood", multiple=True, metavar="FILE", help="Test queries whose moments lie in unusual places.")
 @click.option(
     "--annotations", multiple=True, metavar="FILE", help="Durations, or the queries of subsets that are id lists."
 )
-@click.option("--hold-out", default=0.0, help="The share of training videos to move to a missing val, and test.")
+@click.option("--criterion", type=CRITERIA, help="Divide --test into test_iid and test_ood by the moments of --train.")
+@click.option("--hold-out", default=0.0, help="The fraction of training videos to move to a missing val, and test.")
 @click.option("--seed", default=0, help="Chooses those videos.")
 @options.splits_dir
 def import_split(name: str, **settings: Any) -> None:
@@ -50,7 +54,7 @@ def import_split(name: str, **settings: Any) -> None:
 
 @click.group()
 def splits() -> None:
-    """List, show, verify and compare splits."""
+    """List, show, verify, compare and upgrade splits."""
 
 
 @splits.command("list")
@@ -90,7 +94,7 @@ def verify(name: str | None, annotations: tuple[str, ...], splits_dir: str) -> N
     for split in [load_split(name, splits_dir)] if name else stored_splits(splits_dir):
         click.echo("\n  ok: ".join([str(split), *verify_split(split, annotations)]))
         if not (split.built or annotations):
-            click.echo("  not checked: the labels and frequency scores, as it has no label files")
+            click.echo("  not checked: the labels, as it has no label files")
 
 
 @splits.command()
@@ -103,3 +107,19 @@ def diff(old: str, new: str, splits_dir: str) -> None:
     from cdcl_bench.splits.store import load_split
 
     click.echo(diff_table(load_split(old, splits_dir), load_split(new, splits_dir)).terminal())
+
+
+@splits.command()
+@click.argument("name", required=False)
+@options.splits_dir
+def upgrade(name: str | None, splits_dir: str) -> None:
+    """Make the format 1 split NAME[@vN], or every split, safe to commit.
+
+    Its frequency scores, which can give away test labels, move to a file that git ignores. Version and digest stay.
+    """
+    from cdcl_bench.splits.store import stored_splits, versions
+    from cdcl_bench.splits.writing import upgrade_split
+
+    for split in versions(name, splits_dir) if name else stored_splits(splits_dir):
+        if not split.bundled:
+            click.echo(f"{split}: format {upgrade_split(split).manifest.format_version}")

@@ -1,7 +1,6 @@
 """Fetch pinned annotation files into the user's cache."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import msgspec
 
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.atomic import write_bytes
+from cdcl_bench.files.cache import cache_folder as cache_folder
 from cdcl_bench.files.content import Bytes
 from cdcl_bench.progress import progress
 
@@ -22,6 +22,7 @@ class Source(msgspec.Struct, frozen=True):
     url: str
     git_blob: str
     content: str | None = None
+    role: str = "annotations"  # or the subset that it holds
 
     @property
     def name(self) -> str:
@@ -34,14 +35,11 @@ def git_blob_id(data: Bytes) -> str:
     return digest.hexdigest()
 
 
-def cache_folder() -> Path:
-    import platformdirs
+def fetch(sources: Sequence[Source], option: str = "--annotations") -> list[Path]:
+    """The cached path of each source. Only a file with the pinned checksum is kept or used.
 
-    return Path(os.environ.get("CDCL_BENCH_CACHE") or platformdirs.user_cache_dir("cdcl-bench"))
-
-
-def fetch(sources: Sequence[Source]) -> list[Path]:
-    """The cached path of each source. Only a file with the pinned checksum is kept or used."""
+    If a download fails, the message tells the user to pass their own copies with `option`.
+    """
     from http.client import HTTPException
 
     paths = [cache_folder() / source.git_blob / source.name for source in sources]
@@ -52,12 +50,12 @@ def fetch(sources: Sequence[Source]) -> list[Path]:
             data = _download(source)
         except (OSError, HTTPException) as error:
             urls = "".join(f"  {each.url}\n" for each in sources)
-            options = " ".join(f"--annotations {each.name}" for each in sources)
+            options = " ".join(f"{option} {each.name}" for each in sources)
             raise InputError(
                 f"{source.name}: the download failed: {getattr(error, 'reason', error)}. "
                 f"Try again, or get these files yourself:\n{urls}and pass them with {options}"
             ) from None
-        write_bytes(path, data)
+        write_bytes(path, data, ours=True)
     return paths
 
 

@@ -24,9 +24,7 @@ def assemble(files: Sequence[File], numbered: Counter[str] | None = None) -> Que
     if not parts:
         raise InputError(f"{files[0].source}: holds only video ids or durations. Pass the file of the queries too.")
     source = " + ".join(part.source for part in parts)
-    protocols = sorted({part.protocol for part in parts})
-    if len(protocols) > 1:
-        raise InputError(f"{source}: cannot be pooled, as they are scored by different rules ({some(protocols)}).")
+    protocol = common_protocol({part.protocol for part in parts}, source)
 
     columns = Columns.concatenate([_with_durations(part.columns, durations) for part in parts])
     columns = with_one_spelling(columns)
@@ -35,9 +33,18 @@ def assemble(files: Sequence[File], numbered: Counter[str] | None = None) -> Que
     if not len(columns):
         raise InputError(f"{source}: holds no queries.")
     columns = _with_ids(columns, Counter() if numbered is None else numbered)
-    queries = Queries(columns, protocols[0], source, video_index=_video_index(columns, durations))
+    queries = Queries(columns, protocol, source, video_index=_video_index(columns, durations))
     _refuse_infinite_times(queries)
     return queries
+
+
+def common_protocol(protocols: set[str], source: str) -> str:
+    if len(protocols) > 1:
+        raise InputError(
+            f"{source}: cannot be pooled, as they are scored by different rules ({some(sorted(protocols))}). "
+            "Use files of one dataset."
+        )
+    return min(protocols)
 
 
 def with_one_spelling(columns: Columns) -> Columns:

@@ -40,7 +40,7 @@ def plot_density(
         split = load_split(split, splits_dir)
         panels = {name: split.queries(name, labels) for name in SUBSETS if split.size(name)}
     for queries in panels.values():
-        queries.require("plot", times=True, durations=True)
+        queries.with_moments().require("plot", times=True, durations=True)
     points = {name: queries.moments[0] for name, queries in panels.items()}
     points = {"all": np.concatenate(list(points.values()))} | points
     try:

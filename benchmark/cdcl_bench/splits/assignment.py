@@ -1,28 +1,31 @@
-"""Score videos by how common their moments are, and deal them into subsets."""
+"""Score videos by how common their moments are, and assign them to subsets."""
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from cdcl_bench.arrays import Floats
+from cdcl_bench.arrays import Bools, Floats, Ints
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.splits.density import density
 
 SUBSETS = ("train", "val", "test_iid", "test_ood")
-MIN_VIDEOS = 11  # the fewest of which 5% rounds to one
+TRAIN, VAL, TEST_IID, TEST_OOD = range(len(SUBSETS))
+PERCENTAGES = (70.0, 5.0, 5.0, 20.0)  # of the videos in each subset, as in the paper
 LENGTH_GROUPS = 20
+MIN_GROUP = 5  # videos, of which the paper's fifth is one
 DIGITS = 11  # scores are ranked as they are stored, so a machine's rounding noise cannot break a tie
 
+Groups = list[list[int]]
 
-class Placed(NamedTuple):
-    """A video's subset and its frequency score, which is None if none of its moments has a length."""
 
-    subset: str
-    score: float | None
+class Assignment(NamedTuple):
+    subset: Ints  # each query's index into SUBSETS
+    scores: dict[str, float]  # each video's frequency score, which is NaN if none of its moments has a length
 
 
 def _video_means(queries: Queries, values: Floats) -> Floats:
@@ -31,52 +34,110 @@ def _video_means(queries: Queries, values: Floats) -> Floats:
         return np.bincount(video, values, len(queries.videos)) / np.bincount(video, minlength=len(queries.videos))
 
 
-def _by_density(queries: Queries) -> tuple[Floats, list[list[int]]]:
+def _by_density(queries: Queries, reference: Queries) -> tuple[Floats, Groups]:
     """The paper's criterion: the density of relative (start, end), with all videos competing."""
-    return _video_means(queries, density(queries.moments[0])), [list(range(len(queries.videos)))]
+    scores = _video_means(queries, density(reference.moments[0], queries.moments[0]))
+    return scores, [list(range(len(queries.videos)))]
 
 
-def _by_location(queries: Queries) -> tuple[Floats, list[list[int]]]:
+def _by_location(queries: Queries, reference: Queries) -> tuple[Floats, Groups]:
     """The density of relative centres, with videos competing only against those whose moments are as long."""
-    points = queries.moments[0]
-    length = np.nan_to_num(_video_means(queries, points[:, 1] - points[:, 0])).round(DIGITS).tolist()
-    order = sorted(range(len(length)), key=lambda i: (length[i], queries.videos[i]))
-    groups = np.array_split(order, min(LENGTH_GROUPS, len(order) // 5))
-    return _video_means(queries, density(points.mean(axis=1, keepdims=True))), [group.tolist() for group in groups]
+    centres, reference_centres = (each.moments[0].mean(axis=1, keepdims=True) for each in (queries, reference))
+    scores = _video_means(queries, density(reference_centres, centres))
+    start, end = queries.moments[0].T
+    length = np.nan_to_num(_video_means(queries, end - start)).round(DIGITS).tolist()
+    by_length = sorted(range(len(length)), key=lambda i: (length[i], queries.videos[i]))
+    groups = np.array_split(by_length, np.clip(len(by_length) // MIN_GROUP, 1, LENGTH_GROUPS))
+    return scores, [group.tolist() for group in groups]
 
 
-# A criterion gives each video a score, and the groups within which the lowest fifth becomes test_ood.
-CRITERIA: dict[str, Callable[[Queries], tuple[Floats, list[list[int]]]]] = {
+# A criterion scores each video of `queries` by the moments of `reference`, and says which videos compete for test_ood.
+CRITERIA: dict[str, Callable[[Queries, Queries], tuple[Floats, Groups]]] = {
     "density": _by_density,
     "location": _by_location,
 }
 
 
-def assign(queries: Queries, criterion: str, seed: int) -> dict[str, Placed]:
-    """Place every video, in order of id."""
+def assign(queries: Queries, criterion: str, seed: int, percentages: Sequence[float] | None = None) -> Assignment:
+    """Assign every video to a subset. The queries must be sorted, so that no file order changes a sum."""
+    queries.with_moments().require("split", times=True, durations=True)
+    count = len(queries.videos)
+    fractions = _fractions(percentages or PERCENTAGES)
+    if not _fills_every_subset(count, fractions):
+        fewest = next(enough for enough in range(count, 10**6) if _fills_every_subset(enough, fractions))
+        raise InputError(f"{queries.source}: has {count} videos, too few: the subsets need {fewest} or more.")
+    scores, rare = _rare_videos(queries, queries, criterion, fractions[TEST_OOD])
+
+    sizes = _sizes(count, fractions)
+    common = [name for name, is_rare in zip(queries.videos, rare.tolist(), strict=True) if not is_rare]
+    order = [queries.video_of[name] for name in shuffled(common, seed)]
+    subset = np.where(rare, TEST_OOD, TRAIN)
+    subset[order[: sizes[VAL]]] = VAL
+    subset[order[sizes[VAL] : sizes[VAL] + sizes[TEST_IID]]] = TEST_IID
+    return Assignment(subset[queries.video], scores)
+
+
+def divide_test(test: Queries, train: Queries, criterion: str) -> Assignment:
+    """The fifth of the test videos that is rarest under the training moments is test_ood, and the rest test_iid."""
+    for queries in (train, test):
+        queries.with_moments().require("apply a criterion", times=True, durations=True)
+    if len(test.videos) < MIN_GROUP:
+        raise InputError(f"{test.source}: has {len(test.videos)} videos, too few: a criterion needs {MIN_GROUP}.")
+    scores, rare = _rare_videos(test, train, criterion, _fractions(PERCENTAGES)[TEST_OOD])
+    return Assignment(np.where(rare, TEST_OOD, TEST_IID)[test.video], scores)
+
+
+def _rare_videos(
+    queries: Queries, reference: Queries, criterion: str, fraction: Fraction
+) -> tuple[dict[str, float], Bools]:
+    """Each video's score, and whether it is among the lowest `fraction` of its group. Ties go by id."""
     if criterion not in CRITERIA:
         raise InputError(f"There is no criterion {criterion!r}. Choose from {', '.join(CRITERIA)}.")
-    queries.require("split", times=True, durations=True)
-    queries = queries.sorted()
-    videos = queries.videos
-    if len(videos) < MIN_VIDEOS:
-        raise InputError(f"{queries.source}: has {len(videos)} videos, too few: the subsets need {MIN_VIDEOS} or more.")
     try:
-        exact, groups = CRITERIA[criterion](queries)
+        exact, groups = CRITERIA[criterion](queries, reference)
     except InputError as error:
-        raise InputError(f"{queries.source}: {error}") from None
-    scores = [None if math.isnan(score) else float(f"{score:.{DIGITS}g}") for score in exact.tolist()]
+        raise InputError(f"{reference.source}: {error}") from None
+    scores = [float(f"{score:.{DIGITS}g}") for score in exact.tolist()]
+    rank = np.argsort(np.lexsort((queries.videos, scores)))  # NaN comes last
 
-    subset: dict[int, str] = {}
-    seen = 0
-    for group in groups:
+    rare = np.zeros(len(scores), bool)
+    seen = taken = 0
+    for group in map(np.array, groups):
         seen += len(group)
-        rarest = sorted(group, key=lambda i: (math.inf if scores[i] is None else scores[i], videos[i]))
-        subset |= dict.fromkeys(rarest[: seen // 5 - len(subset)], "test_ood")
-    rest = [queries.video_of[name] for name in shuffled([v for i, v in enumerate(videos) if i not in subset], seed)]
-    held = round(len(videos) / 20)
-    subset |= dict.fromkeys(rest[:held], "val") | dict.fromkeys(rest[held : 2 * held], "test_iid")
-    return dict(sorted((name, Placed(subset.get(i, "train"), scores[i])) for i, name in enumerate(videos)))
+        due = math.floor(seen * fraction)  # what one group loses by rounding down, a later one makes up
+        rare[group[np.argsort(rank[group])[: due - taken]]] = True
+        taken = due
+    return dict(zip(queries.videos, scores, strict=True)), rare
+
+
+def parse_percentages(shares: str | Sequence[float]) -> tuple[float, ...]:
+    """`60/10/10/20`, or fractions that add up to 1, as the percentage of the videos in each subset."""
+    try:
+        values = [float(str(part).strip(" %")) for part in (shares.split("/") if isinstance(shares, str) else shares)]
+    except ValueError:
+        values = []
+    if math.isclose(sum(values), 1):
+        values = [round(100 * value, 9) for value in values]
+    if len(values) != len(SUBSETS) or not math.isclose(sum(values), 100) or min(values) < 0:
+        raise InputError(f"--shares takes four percentages that add up to 100, such as 60/10/10/20, not {shares}.")
+    if not values[TRAIN] or not values[TEST_OOD] or any(0 < value < 0.01 for value in values):
+        raise InputError("--shares must give a subset 0.01% of the videos or more. Only val and test_iid may have 0.")
+    return tuple(values)
+
+
+def _fractions(percentages: Sequence[float]) -> list[Fraction]:
+    """Exact, since 29% of 100 videos would round down to 28 in floating point."""
+    return [Fraction(str(percentage)) / 100 for percentage in percentages]
+
+
+def _sizes(videos: int, fractions: list[Fraction]) -> list[int]:
+    tested = [round(videos * fractions[VAL]), round(videos * fractions[TEST_IID])]
+    tested.append(math.floor(videos * fractions[TEST_OOD]))
+    return [videos - sum(tested), *tested]
+
+
+def _fills_every_subset(videos: int, fractions: list[Fraction]) -> bool:
+    return all(size > 0 for size, fraction in zip(_sizes(videos, fractions), fractions, strict=True) if fraction)
 
 
 def shuffled(videos: list[str], seed: int) -> list[str]:
@@ -84,5 +145,13 @@ def shuffled(videos: list[str], seed: int) -> list[str]:
     return sorted(videos, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())
 
 
-def assignment_digest(videos: dict[str, Placed]) -> str:
-    return hashlib.sha256("".join(f"{name}\t{videos[name].subset}\n" for name in sorted(videos)).encode()).hexdigest()
+def subset_of_videos(queries: Queries, subset: Ints) -> dict[str, str]:
+    """Each video's subset, in order of id. A video of an imported split may be in several: `train+val`."""
+    names = np.full(len(queries.videos), "", object)
+    for index, name in enumerate(SUBSETS):
+        names[np.unique(queries.video[subset == index])] += f"+{name}"
+    return {video: names[queries.video_of[video]].removeprefix("+") for video in sorted(queries.videos)}
+
+
+def assignment_digest(subset_of: dict[str, str]) -> str:
+    return hashlib.sha256("".join(f"{name}\t{subset_of[name]}\n" for name in sorted(subset_of)).encode()).hexdigest()

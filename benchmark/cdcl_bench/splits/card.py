@@ -18,34 +18,43 @@ def card(split: Split, labels: Queries | None = None) -> Card:
     if labels is None and not split.built:
         return figures
     subsets = {name: split.queries(name, labels) for name in SUBSETS if split.size(name)}
-    types = sorted({query.type for queries in subsets.values() for query in queries} - {""})
+    types = sorted({kind for queries in subsets.values() for kind in queries.types} - {""})
     first, reference = next(iter(subsets.items()))
     for name, queries in subsets.items():
-        if queries.timed and reference.timed and len(queries.moments[0]) and len(reference.moments[0]):
-            (points, query), (first_length, first_centre) = queries.moments, length_and_centre(reference.moments[0])
-            length, centre = length_and_centre(points)
-            seconds = length * queries.duration[query]
-            figures[name] |= {
-                "mean length (s)": float(seconds.mean()),
-                "median length (s)": float(np.median(seconds)),
-                "mean length (% of video)": 100 * float(length.mean()),
-                "mean centre (% of video)": 100 * float(centre.mean()),
-                "centre in first fifth (%)": 100 * float(np.mean(centre < 0.2)),
-                "starts at zero (%)": 100 * float(np.mean(points[:, 0] == 0)),
-                f"KS to {first}, length": ks_distance(length, first_length),
-                f"KS to {first}, centre": ks_distance(centre, first_centre),
-            }
-        counts = Counter(query.type for query in queries)
+        if _has_moments(queries) and _has_moments(reference):
+            figures[name] |= _moment_figures(queries) | _distances(queries, reference, first)
+        counts = Counter(queries.types)
         figures[name] |= {f"type {kind} (%)": 100 * counts[kind] / len(queries) for kind in types}
     return figures
 
 
+def _has_moments(queries: Queries) -> bool:
+    return queries.with_moments().timed and len(queries.moments[0]) > 0
+
+
+def _moment_figures(queries: Queries) -> dict[str, float]:
+    points, query = queries.moments
+    length, centre = length_and_centre(points)
+    seconds = length * queries.duration[query]
+    return {
+        "mean length (s)": float(seconds.mean()),
+        "median length (s)": float(np.median(seconds)),
+        "mean length (% of video)": 100 * float(length.mean()),
+        "mean centre (% of video)": 100 * float(centre.mean()),
+        "centre in first fifth (%)": 100 * float(np.mean(centre < 0.2)),
+        "starts at zero (%)": 100 * float(np.mean(points[:, 0] == 0)),
+    }
+
+
+def _distances(queries: Queries, reference: Queries, reference_name: str) -> dict[str, float]:
+    """The Kolmogorov-Smirnov distance between the two sets of moments, in relative length and in centre."""
+    from scipy.stats import ks_2samp
+
+    samples = zip(length_and_centre(queries.moments[0]), length_and_centre(reference.moments[0]), strict=True)
+    with np.errstate(divide="ignore", invalid="ignore"):  # the p-value, which is not used, needs more than one moment
+        length, centre = (float(ks_2samp(own, other, method="asymp").statistic) for own, other in samples)
+    return {f"KS to {reference_name}, length": length, f"KS to {reference_name}, centre": centre}
+
+
 def length_and_centre(points: Floats) -> tuple[Floats, Floats]:
     return points[:, 1] - points[:, 0], points.mean(axis=1)
-
-
-def ks_distance(a: Floats, b: Floats) -> float:
-    """The largest gap between two empirical distribution functions. Importing SciPy's would double the run time."""
-    a, b = np.sort(a), np.sort(b)
-    both = np.concatenate([a, b])
-    return float(np.abs(np.searchsorted(a, both, "right") / len(a) - np.searchsorted(b, both, "right") / len(b)).max())

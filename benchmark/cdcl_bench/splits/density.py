@@ -69,6 +69,8 @@ def _tiles(points: Floats) -> Iterator[tuple[Tile, list[Ints]]]:
     tiles = np.floor(points / (TILE * STEP)).astype(np.int64)
     keys = (tiles[:, 0] << 32) + tiles[:, 1]
     order = np.argsort(keys, kind="stable")
+    if not len(order):
+        return
     for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         x, y = tiles[rows[0]].tolist()
         yield (x, y), [rows[first : first + BLOCK] for first in range(0, len(rows), BLOCK)]

@@ -1,23 +1,29 @@
 """Store existing train, val and test files as a versioned split."""
 
 import logging
-from collections import Counter, defaultdict
+from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 
-from cdcl_bench.datasets.columns import Rows
+from cdcl_bench.datasets.columns import Columns, Rows
 from cdcl_bench.datasets.companions import Durations
-from cdcl_bench.datasets.pooling import File, assemble
+from cdcl_bench.datasets.faults import describe_equal_sentences
+from cdcl_bench.datasets.pooling import File, assemble, common_protocol, with_one_spelling
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.datasets.reading import Paths, path_list, read_file
+from cdcl_bench.datasets.reading import Paths
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.splits.assignment import SUBSETS, Placed, shuffled
-from cdcl_bench.splits.split import IMPORTED, Parameters, Split
+from cdcl_bench.splits.assignment import SUBSETS, TEST_IID, TRAIN, Assignment, divide_test, shuffled
+from cdcl_bench.splits.manifest import IMPORTED, Parameters
+from cdcl_bench.splits.sources import Input, as_in_recipe, read_inputs
+from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, check_name, recipes
 from cdcl_bench.splits.writing import store_split
 
 log = logging.getLogger(__name__)
+
+_SUBSET_OF_ROLE = {"train": "train", "val": "val", "test": "test_iid", "test-iid": "test_iid", "test-ood": "test_ood"}
 
 
 def import_split(
@@ -29,81 +35,114 @@ def import_split(
     test_iid: Paths = (),
     test_ood: Paths = (),
     annotations: Paths = (),
+    criterion: str | None = None,
     hold_out: float = 0.0,
     seed: int = 0,
     splits_dir: PathLike = DEFAULT_DIR,
 ) -> Split:
     """Each subset is annotation files, or lists of videos whose queries are in `annotations`, as are any durations.
 
-    A lone `test` is stored as test_iid. `hold_out` moves that share of the training videos to val, and as many to
-    test, where those are not given.
+    A `criterion` divides `test` into test_iid and test_ood by the density of the training moments. Without one,
+    `test` is stored as test_iid. `hold_out` moves that fraction of the training videos to val, and as many to test,
+    where those are not given.
     """
-    if check_name(name) in recipes():
+    recipe = recipes().get(check_name(name))
+    if recipe and recipe.parameters.criterion != IMPORTED:
         raise InputError(f"{name} is a built-in split. Give yours another name.")
+    if not (train or val or test or test_iid or test_ood):
+        raise InputError("Pass the files of the subsets with --train, --val, and --test or --test-iid and --test-ood.")
     if test and (test_iid or test_ood):
         raise InputError("Pass either --test, or --test-iid and --test-ood.")
+    if criterion and not (train and test):
+        raise InputError("--criterion divides --test by the moments of --train. Pass both.")
     if not 0 <= hold_out < 0.5:
-        raise InputError("--hold-out must be a share from 0 to below 0.5.")
+        raise InputError("--hold-out must be a fraction from 0 to below 0.5.")
     roles = {"train": train, "val": val, "test": test, "test-iid": test_iid, "test-ood": test_ood}
-    files = {role: path_list(paths) for role, paths in roles.items() if paths}
-    if not files:
-        raise InputError("Pass the files of the subsets with --train, --val, and --test or --test-iid and --test-ood.")
-    common, numbered = [read_file(path) for path in path_list(annotations)], Counter[str]()
-    given = {
-        "test_iid" if role == "test" else role.replace("-", "_"): _subset(
-            role, list(map(read_file, paths)), common, numbered
-        )
-        for role, paths in files.items()
-    }
-    if len(protocols := sorted({rows.protocol for rows in given.values()})) > 1:
-        raise InputError(f"The subsets are scored by different rules ({some(protocols)}). Use files of one dataset.")
-    queries = Queries([query for rows in given.values() for query in rows], protocols[0], "the subsets together")
+    inputs = [each for role, paths in roles.items() for each in read_inputs(paths, role)] + read_inputs(annotations)
+    if recipe and as_in_recipe(name, recipe, inputs) != inputs:
+        raise InputError(f"{name} is a built-in split with other subsets. Give yours another name.")
+    parameters = Parameters(IMPORTED, seed if hold_out else 0, hold_out, test_criterion=criterion)
+    return import_inputs(name, parameters, inputs, splits_dir)
+
+
+def import_inputs(name: str, parameters: Parameters, inputs: list[Input], splits_dir: PathLike) -> Split:
+    given = _with_distinct_ids(_read_subsets(inputs))
+    if parameters.hold_out:
+        given |= _held_out(given, parameters.hold_out, parameters.seed)
+    parts = [replace(queries.columns, subsets=[part] * len(queries)) for part, queries in given.items()]
+    protocol = common_protocol({queries.protocol for queries in given.values()}, "The subsets")
+    queries = Queries(with_one_spelling(Columns.concatenate(parts)), protocol, "the subsets together").sorted()
     queries.require("split", times=False)
-    given |= _held_out(given, hold_out, seed) if hold_out else {}
-    subsets = {part: given.get(part, queries.on_videos([])).sorted() for part in SUBSETS}
-    parameters, sources = (
-        Parameters(IMPORTED, seed if hold_out else 0, hold_out),
-        {"annotations": path_list(annotations)},
-    )
-    return store_split(name, parameters, files | sources, queries.sorted(), subsets, _placement(subsets), splits_dir)
+
+    subset = np.array([SUBSETS.index(part) for part in queries.subsets])
+    scores: dict[str, float] = {}
+    train_rows, test_rows = np.flatnonzero(subset == TRAIN), np.flatnonzero(subset >= TEST_IID)
+    test = queries.take(test_rows)
+    if parameters.test_criterion:
+        train = queries.take(train_rows)
+        train.source, test.source = given["train"].source, given["test_iid"].source
+        subset[test_rows], scores = divide_test(test, train, parameters.test_criterion)
+    if not test.has_windows.any() and (warning := describe_equal_sentences(test)):
+        log.warning("In the test set, %s", warning)
+    return store_split(name, parameters, inputs, queries, Assignment(subset, scores), splits_dir)
 
 
-def _subset(role: str, own: list[File], common: list[File], numbered: Counter[str]) -> Queries:
+def _read_subsets(inputs: list[Input]) -> dict[str, Queries]:
+    common = [each.file for each in inputs if each.role == "annotations"]
+    durations = [file for file in common if isinstance(file, Durations)]
+    numbered = Counter[str]()  # queries without ids are counted on from train to test
+    subsets = {}
+    for role, subset in _SUBSET_OF_ROLE.items():
+        own = [_marked_as(role, each.file) for each in inputs if each.role == role]
+        if own:
+            has_queries = any(isinstance(file, Rows) for file in own)
+            subsets[subset] = assemble([*own, *(durations if has_queries else common)], numbered)
+    return subsets
+
+
+def _marked_as(role: str, file: File) -> File:
     """A file that marks the subset of each query, as MSR-VTT's does, gives those of this one."""
-    if not any(isinstance(file, Rows) for file in own):
-        return assemble([*own, *common], numbered)
-    marked = [
-        file._replace(columns=file.columns.take(np.flatnonzero(np.array(file.columns.subsets) == role)))
-        if isinstance(file, Rows) and role in file.columns.subsets
-        else file
-        for file in own
-    ]
-    return assemble([*marked, *(file for file in common if isinstance(file, Durations))], numbered)
+    if not isinstance(file, Rows) or role not in file.columns.subsets:
+        return file
+    return file._replace(columns=file.columns.take(np.flatnonzero(np.array(file.columns.subsets) == role)))
 
 
-def _held_out(given: dict[str, Queries], share: float, seed: int) -> dict[str, Queries]:
-    lacking = ["val"] * ("val" not in given) + ["test_iid"] * given.keys().isdisjoint({"test_iid", "test_ood"})
+def _with_distinct_ids(given: dict[str, Queries]) -> dict[str, Queries]:
+    """Where each file numbers its queries from 0, the test ids stay and an earlier subset's ids get its name."""
+    later: dict[str, tuple[str, str]] = {}  # the video and sentence of each id in the subsets after this one
+    distinct = {}
+    for part, queries in reversed(given.items()):
+        questions = list(zip(queries.video_ids, queries.texts, strict=True))
+        repeated = [name for name in queries.ids if name in later]
+        if twice := [name for name in repeated if later[name] == questions[queries.row_of[name]]]:
+            raise InputError(
+                f"{queries.source}: these queries of {part} are in another subset too: {some(twice)}. "
+                "Keep each query in one subset."
+            )
+        ids = queries.ids
+        if repeated:
+            ids = [f"{part}-{name}" for name in ids]
+            log.warning(
+                "%s: uses ids of another subset for other queries (%s). So every id in %s now begins with `%s-`, "
+                "and its features and predictions must use these ids.",
+                *(queries.source, some(repeated, 3), part, part),
+            )
+        later.update(zip(ids, questions, strict=True))
+        distinct[part] = Queries(replace(queries.columns, ids=ids), queries.protocol, queries.source)
+    return distinct
+
+
+def _held_out(given: dict[str, Queries], fraction: float, seed: int) -> dict[str, Queries]:
+    """The missing subsets, drawn from train, and what is left of train."""
+    missing = [] if "val" in given else ["val"]
+    if "test_iid" not in given and "test_ood" not in given:
+        missing.append("test_iid")
     videos = shuffled(given["train"].videos, seed) if "train" in given else []
-    count = round(share * len(videos))
-    if not lacking or not 0 < count * len(lacking) < len(videos):
+    count = round(fraction * len(videos))
+    if not 0 < count * len(missing) < len(videos):
         raise InputError(
             f"--hold-out needs a missing val or test, and training videos to spare; there are {len(videos)}."
         )
-    dealt = {part: videos[i * count : (i + 1) * count] for i, part in enumerate(lacking)}
-    return {
-        part: given["train"].on_videos(own) for part, own in (dealt | {"train": videos[count * len(lacking) :]}).items()
-    }
-
-
-def _placement(subsets: dict[str, Queries]) -> dict[str, Placed]:
-    """A video in several subsets stays in all of them, and is named."""
-    homes, shared = defaultdict(list), defaultdict(list)
-    for part, rows in subsets.items():
-        for video in rows.videos:
-            homes[video].append(part)
-    for video, parts in homes.items():
-        if len(parts) > 1:
-            shared[" and ".join(parts)].append(video)
-    for where, videos in shared.items():
-        log.warning("%d videos are in %s: %s.", len(videos), where, some(videos))
-    return {video: Placed("+".join(homes[video]), None) for video in sorted(homes)}
+    videos_of = {part: videos[i * count : (i + 1) * count] for i, part in enumerate(missing)}
+    videos_of["train"] = videos[count * len(missing) :]
+    return {part: given["train"].on_videos(own) for part, own in videos_of.items()}

@@ -3,15 +3,17 @@
 import math
 from typing import TYPE_CHECKING
 
+from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.datasets.reading import Paths, read_annotations
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike, read_content
-from cdcl_bench.files.json_text import decode
 from cdcl_bench.files.schemas import check_schema
-from cdcl_bench.splits.assignment import assign
+from cdcl_bench.splits.assignment import assign, divide_test, subset_of_videos
 from cdcl_bench.splits.card import card
-from cdcl_bench.splits.split import IMPORTED, PARTS, Split
+from cdcl_bench.splits.manifest import IMPORTED
+from cdcl_bench.splits.split import MANIFEST, VIDEOS, Split
 from cdcl_bench.splits.store import DEFAULT_DIR, load_split, recipes, stored_splits
+from cdcl_bench.splits.writing import warn_of_public_scores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,58 +55,55 @@ def describe_split(split: str | Split, annotations: Paths = (), splits_dir: Path
 
 def verify_split(split: str | Split, annotations: Paths = (), splits_dir: PathLike = DEFAULT_DIR) -> list[str]:
     """Check a version against its manifest and rebuild its assignment. Returns what held, and raises otherwise."""
-    split = load_split(split, splits_dir)
-    content = read_content(split.folder / "manifest.json")
+    opened = load_split(split, splits_dir)
+    split = Split.open(opened.folder, opened.bundled)  # its files as they are now, not as they were first read
+    content = read_content(split.folder / MANIFEST)
     check_schema(content, "manifest")
     for name, counts in split.manifest.subsets.items():
         if len(split.videos(name)) != counts.videos:
-            raise InputError(f"{content.name}: the count of videos in {name} is not that of videos.csv.")
-    held = ["manifest.json follows its schema", "videos.csv has the recorded digest and counts"]
+            raise InputError(f"{content.name}: the count of videos in {name} is not that of {VIDEOS}.")
+    held = [f"{MANIFEST} follows its schema", f"{VIDEOS} has the recorded digest and counts"]
     if split.built:
-        _verify_label_files(split)
+        split.check_label_files()
         held.append("the subset files hold the recorded labels")
-    if (split.built or annotations) and split.manifest.parameters.criterion != IMPORTED:
-        _verify_assignment(split, annotations)
-        held.append("the labels and parameters reproduce every frequency score and subset")
+    parameters = split.manifest.parameters
+    if (split.built or annotations) and (parameters.criterion != IMPORTED or parameters.test_criterion):
+        _verify_assignment(split, read_annotations(annotations) if annotations else None)
+        reproduced = "frequency score and subset" if split.frequency_scores else "subset"
+        held.append(f"the labels and parameters reproduce every {reproduced}")
+    warn_of_public_scores(split)
     return held
 
 
-def _verify_label_files(split: Split) -> None:
-    index = decode(read_content(split.folder / "video2dur_idx.json"), dict[str, dict[str, tuple[float, int]]])
-    number = {name: i for i, name in enumerate(split.videos())}
-    for name in PARTS.keys() - {"all"}:
-        queries = split.queries(name)
-        if len(queries) != split.size(name):
-            raise InputError(f"{split.folder / 'manifest.json'}: the count of queries in {name} is wrong.")
-        changed = None
-        if index.get(name) != {video: (length, number[video]) for video, length in queries.video_durations.items()}:
-            changed = "video2dur_idx.json"
-        if name == "test" and len(queries) and read_annotations(split.folder / "test.jsonl").digest != queries.digest:
-            changed = "test.jsonl"
-        if changed:
-            raise InputError(f"{split.folder / changed}: was changed. Restore it with: {split.rebuild_command}")
+def _verify_assignment(split: Split, labels: Queries | None) -> None:
+    parameters = split.manifest.parameters
+    if parameters.test_criterion:
+        queries = split.queries("test", labels)
+        rebuilt = divide_test(queries, split.queries("train", labels), parameters.test_criterion)
+    else:
+        queries = split.queries() if labels is None else labels.sorted()
+        if queries.digest != split.manifest.annotations_digest:
+            raise InputError(f"{queries.source}: these are not the annotations that {split} was built from.")
+        rebuilt = assign(queries, parameters.criterion, parameters.seed, parameters.shares)
 
-
-def _verify_assignment(split: Split, annotations: Paths) -> None:
-    queries = read_annotations(annotations) if annotations else split.queries()
-    if queries.digest != split.manifest.annotations_digest:
-        raise InputError(f"{queries.source}: these are not the annotations that {split} was built from.")
-    rebuilt = assign(queries, split.manifest.parameters.criterion, split.manifest.parameters.seed)
+    subset_of = subset_of_videos(queries, rebuilt.subset)
+    if moved := [video for video, name in subset_of.items() if name not in split.subset_of.get(video, "").split("+")]:
+        raise InputError(f"{split.folder / VIDEOS}: a rebuild gives another subset for {some(moved)}.")
     differing = [
-        name
-        for name, (subset, score) in split.placement.items()
-        if subset != rebuilt[name].subset or not math.isclose(score or 0, rebuilt[name].score or 0, rel_tol=1e-9)
+        video
+        for video, score in split.frequency_scores.items()
+        if not math.isclose(score, rebuilt.scores.get(video, math.nan), rel_tol=1e-9)
     ]
     if differing:
-        raise InputError(
-            f"{split.folder / 'videos.csv'}: a rebuild gives another subset or score for {some(differing)}."
-        )
+        raise InputError(f"{split.scores_file}: a rebuild gives another score for {some(differing)}.")
 
 
 def moved_videos(old: Split, new: Split) -> list[tuple[str, str, str]]:
-    a, b = ({name: placed.subset for name, placed in side.placement.items()} for side in (old, new))
+    before, after = old.subset_of, new.subset_of
     return [
-        (name, a.get(name, "absent"), b.get(name, "absent")) for name in sorted(a | b) if a.get(name) != b.get(name)
+        (video, before.get(video, "absent"), after.get(video, "absent"))
+        for video in sorted(before | after)
+        if before.get(video) != after.get(video)
     ]
 
 

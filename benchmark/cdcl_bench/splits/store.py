@@ -9,7 +9,8 @@ from cdcl_bench.datasets.download import Source
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike, read_content
 from cdcl_bench.files.json_text import decode
-from cdcl_bench.splits.split import Parameters, Split
+from cdcl_bench.splits.manifest import Parameters
+from cdcl_bench.splits.split import Split
 
 DEFAULT_NAME = "tvr-ood"
 DEFAULT_DIR = "splits"

@@ -1,103 +1,198 @@
 """Store a split as a version that never changes."""
 
-import hashlib
 import logging
+import math
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
+from cdcl_bench.arrays import Ints
 from cdcl_bench.datasets import tvr
+from cdcl_bench.datasets.columns import pick
 from cdcl_bench.datasets.faults import describe_faults, find_faults
 from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.errors import some
 from cdcl_bench.files.atomic import locked, staged, write_bytes
-from cdcl_bench.files.content import PathLike, read_content
+from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.csv_text import csv_text
-from cdcl_bench.splits.assignment import Placed, assignment_digest
-from cdcl_bench.splits.split import FORMAT_VERSION, VIDEO_COLUMNS, Counts, Manifest, Parameters, SourceFile, Split
-from cdcl_bench.splits.store import recipes, stored_splits
+from cdcl_bench.splits.assignment import SUBSETS, Assignment, assignment_digest, subset_of_videos
+from cdcl_bench.splits.manifest import FORMAT_VERSION, Counts, Manifest, Parameters
+from cdcl_bench.splits.sources import Input
+from cdcl_bench.splits.split import INDEX, MANIFEST, PARTS, SCORES, VIDEOS, Split
+from cdcl_bench.splits.store import DEFAULT_DIR, load_split, recipes, stored_splits
 
 log = logging.getLogger(__name__)
+
+IGNORED = ".gitignore"
 
 
 def store_split(
     name: str,
     parameters: Parameters,
-    files: dict[str, list[PathLike]],
+    inputs: list[Input],
     queries: Queries,
-    subsets: dict[str, Queries],
-    placement: dict[str, Placed],
+    assignment: Assignment,
     splits_dir: PathLike,
 ) -> Split:
-    """`files` are the sources, by the option that passed them. Version 1 of a built-in name is its recipe's."""
+    """Store sorted queries with their assignment. Version 1 of a built-in name is its recipe's."""
+    subset_of = subset_of_videos(queries, assignment.subset)
     faults = find_faults(queries)
     for line in describe_faults(faults):
         log.warning("%s", line)
-    shared = {"videos_in_two_subsets": count} if (count := sum("+" in p.subset for p in placement.values())) else {}
+    recipe = recipes().get(name)
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         name=name,
-        version=2 if name in recipes() and parameters != recipes()[name].parameters else 1,
+        version=2 if recipe and parameters != recipe.parameters else 1,
         protocol=queries.protocol,
         parameters=parameters,
-        sources=[
-            SourceFile(Path(path).name, hashlib.sha256(read_content(path).data).hexdigest(), role)
-            for role, paths in files.items()
-            for path in paths
-        ],
+        sources=[each.record() for each in inputs],
         annotations_digest=queries.digest,
-        assignment_digest=assignment_digest(placement),
-        subsets={part: Counts(len(rows.videos), len(rows), rows.digest) for part, rows in subsets.items()},
-        faults={kind: len(ids) for kind, ids in faults.items()} | shared,
+        assignment_digest=assignment_digest(subset_of),
+        subsets={part: _counts(queries.take(_rows_of(part, assignment))) for part in SUBSETS},
+        faults={kind: len(ids) for kind, ids in faults.items()} | _videos_in_two_subsets(subset_of),
     )
-    return _store(manifest, placement, _label_files(queries, subsets, faults), splits_dir)
+    return _store(manifest, subset_of, _label_files(queries, assignment, faults), splits_dir)
 
 
-def _label_files(queries: Queries, subsets: dict[str, Queries], faults: dict[str, list[str]]) -> dict[str, bytes]:
-    """The files that hold the dataset's labels, which a `.gitignore` among them keeps out of any repository."""
-    tested = subsets | {
-        "test": Queries([*subsets["test_iid"], *subsets["test_ood"]], queries.protocol, "test").sorted()
-    }
-    entry = {name: (queries.video_durations[name], i) for i, name in enumerate(sorted(queries.videos))}
-    index = {part: {name: entry[name] for name in sorted(rows.videos)} for part, rows in tested.items()}
-    files = {f"{part}.jsonl": tvr.lines(rows) for part, rows in tested.items()}
-    files["video2dur_idx.json"] = msgspec.json.encode(index)
+def _rows_of(subset: str, assignment: Assignment) -> Ints:
+    return np.flatnonzero(np.isin(assignment.subset, [SUBSETS.index(part) for part in PARTS[subset]]))
+
+
+def _counts(queries: Queries) -> Counts:
+    return Counts(len(queries.videos), len(queries), queries.digest)
+
+
+def _videos_in_two_subsets(subset_of: dict[str, str]) -> dict[str, int]:
+    """Name such videos, which stay in all their subsets, and count them as a fault."""
+    shared = defaultdict(list)
+    for video, subsets in subset_of.items():
+        if "+" in subsets:
+            shared[subsets.replace("+", " and ")].append(video)
+    for where, videos in shared.items():
+        log.warning("%d videos are in %s: %s.", len(videos), where, some(videos))
+    return {"videos_in_two_subsets": sum(map(len, shared.values()))} if shared else {}
+
+
+def _label_files(queries: Queries, assignment: Assignment, faults: dict[str, list[str]]) -> dict[str, bytes]:
+    """The files that hold the dataset's labels or give them away, which a `.gitignore` keeps out of any repository."""
+    lines = tvr.line_of_each(queries)
+    by_number = [(name, (queries.video_durations[name], i)) for i, name in enumerate(sorted(queries.videos))]
+    files, index = {}, {}
+    for subset in (*SUBSETS, "test"):
+        rows = _rows_of(subset, assignment)
+        files[f"{subset}.jsonl"] = b"".join(pick(lines, rows.tolist()))
+        index[subset] = dict(pick(by_number, np.unique(queries.video_rank[rows]).tolist()))
+    files[INDEX] = msgspec.json.encode(index)
     if faults:
-        rows = [(name, kind) for kind, ids in faults.items() for name in ids]
-        files["faults.csv"] = csv_text([("query_id", "fault"), *rows]).encode()
-    return {".gitignore": "".join(f"{name}\n" for name in [".gitignore", *files]).encode(), **files}
+        named = [(name, kind) for kind, ids in faults.items() for name in ids]
+        files["faults.csv"] = csv_text([("query_id", "fault"), *named]).encode()
+    if assignment.scores:
+        files[SCORES] = _scores_text(assignment.scores)
+    return files
 
 
-def _store(manifest: Manifest, placement: dict[str, Placed], labels: dict[str, bytes], splits_dir: PathLike) -> Split:
+def _scores_text(scores: dict[str, float]) -> bytes:
+    rows = [(video, scores[video]) for video in sorted(scores) if not math.isnan(scores[video])]
+    return csv_text([("video_id", "frequency_score"), *rows]).encode()
+
+
+def _committed_files(manifest: Manifest, subset_of: dict[str, str]) -> dict[str, bytes]:
+    return {
+        VIDEOS: csv_text([("video_id", "subset"), *subset_of.items()]).encode(),
+        MANIFEST: msgspec.json.format(msgspec.json.encode(manifest)) + b"\n",
+    }
+
+
+def _store(manifest: Manifest, subset_of: dict[str, str], labels: dict[str, bytes], splits_dir: PathLike) -> Split:
     """Write the labels of the version that equals this one, or else a new version, from `manifest.version` on."""
     home = Path(splits_dir) / manifest.name
     with locked(home):
         earlier = stored_splits(splits_dir, manifest.name)
-        same = next((split for split in earlier if _identity(split.manifest) == _identity(manifest)), None)
+        same = next((split for split in earlier if split.manifest.identity == manifest.identity), None)
         taken = [int(path.name[1:]) for path in home.glob("v*") if path.name[1:].isdecimal()]
         taken += [split.manifest.version for split in earlier]
         if same:
             manifest = same.manifest
         elif manifest.version in taken:
             manifest.version = max(taken) + 1
-        rows = [(name, *placed) for name, placed in (same.placement if same else placement).items()]
-        records = {
-            "videos.csv": csv_text([VIDEO_COLUMNS, *rows]).encode(),
-            "manifest.json": msgspec.json.format(msgspec.json.encode(manifest)) + b"\n",
-        }
-        folder = home / f"v{manifest.version}"
-        if folder.exists():
-            missing = {name: data for name, data in records.items() if not (folder / name).exists()}
-            for name, data in (labels | missing).items():
-                write_bytes(folder / name, data)
+        split = Split(home / f"v{manifest.version}", manifest)
+        committed = _committed_files(manifest, subset_of)
+        if split.folder.exists():
+            _complete(split, labels, committed)
         else:
-            with staged(folder) as draft:
+            with staged(split.folder) as draft:
                 draft.mkdir()
-                for name, data in (labels | records).items():
+                for name, data in {IGNORED: _ignoring(labels), **labels, **committed}.items():
                     (draft / name).write_bytes(data)
-    split = Split(folder, manifest)
-    log.info("%s %s in %s", "Reproduced" if same else "Created", split, folder)
+    log.info("%s %s in %s", "Reproduced" if same else "Created", split, split.folder)
+    warn_of_public_scores(split)
     return split
 
 
-def _identity(manifest: Manifest) -> tuple[object, ...]:
-    return manifest.annotations_digest, manifest.parameters, manifest.assignment_digest, manifest.subsets
+def _complete(split: Split, labels: dict[str, bytes], committed: dict[str, bytes]) -> None:
+    """Write the files that a version lacks. A file that is there is never replaced, as the user may have edited it."""
+    if split.manifest.format_version == 1 and (split.folder / VIDEOS).exists():
+        labels = {name: data for name, data in labels.items() if name != SCORES}  # they are in videos.csv
+    _keep_ignored(split.folder, labels)
+    kept = []
+    for name, data in (labels | committed).items():
+        path = split.folder / name
+        if not path.exists():
+            write_bytes(path, data)
+        elif name in labels and path.read_bytes() != data:
+            kept.append(name)
+    split.videos()  # refuses a changed videos.csv
+    if kept:
+        split.check_label_files()
+        log.warning(
+            "%s: kept %s, which the annotations spell otherwise. To write a file anew, move it away first.",
+            split.folder,
+            some(kept),
+        )
+
+
+def _ignoring(names: Iterable[str], text: bytes = b"") -> bytes:
+    """The text of a `.gitignore`, with a line added for each of the files that it does not name."""
+    lines = text.splitlines()
+    lines += [name.encode() for name in (IGNORED, *names) if name.encode() not in lines]
+    return b"\n".join(lines) + b"\n"
+
+
+def _keep_ignored(folder: Path, names: Iterable[str]) -> None:
+    path = folder / IGNORED
+    before = path.read_bytes() if path.exists() else b""
+    after = _ignoring(names, before)
+    if after != before:
+        write_bytes(path, after, ours=True)  # lines are only added, so nothing is lost
+
+
+def warn_of_public_scores(split: Split) -> None:
+    if split.manifest.format_version == 1 and split.frequency_scores:
+        log.warning(
+            "%s holds frequency scores, which can give away test labels. Before you commit or publish it, run: "
+            "cdcl-bench splits upgrade %s",
+            split.folder / VIDEOS,
+            split,
+        )
+
+
+def upgrade_split(split: str | Split, splits_dir: PathLike = DEFAULT_DIR) -> Split:
+    """Move the frequency scores of a format 1 split out of the files that are committed. Version and digest stay."""
+    split = load_split(split, splits_dir)
+    if split.manifest.format_version == FORMAT_VERSION:
+        return split
+    manifest = msgspec.structs.replace(split.manifest, format_version=FORMAT_VERSION)
+    committed = _committed_files(manifest, split.subset_of)
+    with locked(split.folder.parent):
+        # In this order, a run that is stopped anywhere loses nothing and can be repeated.
+        if split.frequency_scores:
+            _keep_ignored(split.folder, [SCORES])
+            write_bytes(split.folder / SCORES, _scores_text(split.frequency_scores))
+        for name, data in committed.items():
+            write_bytes(split.folder / name, data, ours=True)
+    log.info("Upgraded %s in %s to format %d", split, split.folder, FORMAT_VERSION)
+    return Split(split.folder, manifest)
