@@ -11,7 +11,7 @@ from PIL import Image
 import cdcl_baselines
 from cdcl_baselines.features.frames import read_frames
 from cdcl_baselines.features.image_encoder import ImageEncoder
-from cdcl_baselines.features.text_encoder import TextEncoder
+from cdcl_baselines.features.text_encoders import load_text_encoder
 from tests.conftest import refused, run, write
 from tests.toys import options, write_video
 
@@ -44,7 +44,7 @@ def test_siglip_reads_unmasked_rows_of_full_length(siglip):
     texts = ["the chef", "the nurse opens the box ."]
     ids = transformers.AutoTokenizer.from_pretrained("model")(texts, padding="max_length", max_length=12)["input_ids"]
     expected = siglip.get_text_features(input_ids=torch.tensor(ids)).pooler_output
-    rows = TextEncoder("model", **EXACT).encode(texts, tokens=True)
+    rows = load_text_encoder("model", **EXACT).encode(texts, tokens=True)
     np.testing.assert_allclose([own[0] for own in rows], expected, atol=1e-5)
     assert list(map(len, rows)) == [3, 7]
 

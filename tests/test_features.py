@@ -10,9 +10,9 @@ import transformers
 
 import cdcl_baselines
 from cdcl_baselines import open_features
-from cdcl_baselines.features.store import Origin
-from cdcl_baselines.features.writing import Item, write_store
 from cdcl_bench import InputError
+from cdcl_bench.features.origin import Origin
+from cdcl_bench.features.writing import Item, write_store
 from tests.conftest import refused, run, write, write_lines
 from tests.toys import SMALL, options, small_split, write_hdf5
 
@@ -25,7 +25,7 @@ def test_every_source_packs_to_the_same_store():
         Path(folder).mkdir()
     for key, array in arrays.items():
         np.save(f"npy/{key}", array.astype(float))
-        np.savez(f"npz/qid{key}", last_hidden_state=array, pooler_output=array[0])
+        np.savez(f"npz/qid{key}", last_hidden_state=array)
     stores = [open_features(path) for path in ("npy", "npz", write_hdf5("a.h5", arrays | {"0-mask": [1]}))]
     assert len({store.fingerprint for store in stores}) == 1
     assert all(np.array_equal(stores[2][key], array) for key, array in arrays.items())

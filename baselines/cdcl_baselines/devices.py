@@ -8,6 +8,7 @@ import torch
 from cdcl_bench.errors import InputError
 
 T = TypeVar("T")
+PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -23,13 +24,35 @@ def choose_device(name: str = "auto") -> torch.device:
     if index >= torch.cuda.device_count():
         raise InputError(f"cuda:{index} is not available: PyTorch sees {torch.cuda.device_count()} CUDA devices.")
     torch.cuda.set_device(index)
-    return torch.device("cuda", index)
+    device = torch.device("cuda", index)
+    _require_kernels(device)
+    return device
+
+
+def _require_kernels(device: torch.device) -> None:
+    """PyTorch calls a GPU available even if its build has no code for it. Only running something tells."""
+    try:
+        _run_a_kernel(device)
+    except RuntimeError as error:
+        cause = str(error).strip().splitlines()[0]
+        fix = "Pass --device cpu, or hide the GPU by setting CUDA_VISIBLE_DEVICES=-1."
+        if "no kernel image" in cause:
+            major, minor = torch.cuda.get_device_capability(device)
+            fix = f"Install a build for compute capability {major}.{minor} from pytorch.org/get-started. Or: {fix}"
+        name = torch.cuda.get_device_name(device)
+        raise InputError(f"PyTorch {torch.__version__} cannot run on {device} ({name}): {cause}. {fix}") from None
+
+
+def _run_a_kernel(device: torch.device) -> None:
+    torch.ones(1, device=device).add(1).item()
 
 
 def choose_precision(device: torch.device, name: str = "auto") -> torch.dtype:
     """bfloat16 where the hardware computes in it; otherwise float16 on CUDA and float32 on a CPU."""
     if name != "auto":
-        return {"float32": torch.float32, "bfloat16": torch.bfloat16}[name]
+        if name not in PRECISIONS:
+            raise InputError(f"There is no precision {name!r}. Choose auto, {', '.join(PRECISIONS)}.")
+        return PRECISIONS[name]
     if device.type == "cuda":
         return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32

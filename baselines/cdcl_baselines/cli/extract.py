@@ -11,10 +11,10 @@ from cdcl_bench.cli.options import together
 
 _COMMON = together(
     click.option(
-        "-o", "--output", required=True, metavar="DIR", help="The feature store. Run again to finish or update it."
+        "-o", "--output", required=True, metavar="DIR", help="The feature store. Run again to finish it or add to it."
     ),
     device,
-    click.option("--precision", default="auto", type=click.Choice(["auto", "float32", "bfloat16"])),
+    click.option("--precision", default="auto", type=click.Choice(["auto", "float32", "bfloat16", "float16"])),
 )
 _TEXT = together(
     click.option("--encoder", default="FacebookAI/roberta-base", help="A Hugging Face name or folder."),

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.errors import InputError
 
-SUFFIXES = (".mp4", ".webm", ".mkv", ".mov", ".avi", ".m4v", ".mpg", ".mpeg", ".wmv", ".flv", ".3gp", ".ogv", ".mts")
 MAX_HOURS = 24
 HELD = 240  # frames that wait to be encoded together
 Pixels = NDArray[np.uint8]

@@ -9,13 +9,14 @@ from typing import TypedDict, Unpack
 
 import numpy as np
 
-from cdcl_baselines.features.store import Origin, Store
 from cdcl_baselines.features.timed_text import read_clip_captions, read_subtitles
-from cdcl_baselines.features.writing import Item, stamp_of, write_store
 from cdcl_bench.arrays import Floats
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.datasets.reading import Annotations, Paths, path_list, read_annotations
 from cdcl_bench.errors import InputError, some
+from cdcl_bench.features.keys import ById, stamp_of
+from cdcl_bench.features.origin import TEXT_KINDS, Origin
+from cdcl_bench.features.store import Item, Store
 from cdcl_bench.files.content import PathLike
 
 log = logging.getLogger(__name__)
@@ -44,14 +45,15 @@ def paragraph(captions: list[str], rng: random.Random) -> str:
 
 def extract_queries(annotations: Annotations, output: PathLike, **encoding: Unpack[Encoding]) -> Store:
     """For each query id: the sentence's vector, then one for each token. Both families of models read these."""
-    texts = {query.id: [query.text] for query in _with_text(annotations)}
+    queries = _with_text(annotations)
+    texts = {key: [text] for key, text in zip(queries.ids, queries.texts, strict=True)}
     return _extract("queries", texts, output, encoding, lambda key, rows, width: Item(key, rows[0]))
 
 
 def extract_sentences(annotations: Annotations, output: PathLike, **encoding: Unpack[Encoding]) -> Store:
     """For text-video models: one vector a caption, and for each video some paragraphs of its captions."""
     queries = _with_text(annotations)
-    texts = {query.id: [query.text] for query in queries}
+    texts = {key: [text] for key, text in zip(queries.ids, queries.texts, strict=True)}
     for video, captions in captions_by_video(queries).items():
         if len(captions) > 1:
             rng = random.Random(video)
@@ -78,7 +80,7 @@ def extract_subtitles(
     **encoding: Unpack[Encoding],
 ) -> Store:
     """For each annotated video and clip: the maximum over the tokens of the subtitles in it, or zeros."""
-    queries, subtitles = read_annotations(annotations), read_subtitles(path)
+    queries, subtitles = read_annotations(annotations), ById(read_subtitles(path))
     queries.require("cut into clips", times=False, durations=True)
     if silent := [video for video in queries.videos if video not in subtitles]:
         if len(silent) == len(queries.videos):
@@ -99,17 +101,35 @@ def extract_subtitles(
     return _extract("subtitles", texts, output, encoding, pooled, clip_seconds, dict(sources))
 
 
+def encode_like(origin: Origin, text: str, encoder: str | None = None, device: str = "auto") -> Floats:
+    """A text's sentence vector and then its tokens, as a store of this origin has them, or else by `encoder`."""
+    from cdcl_baselines.features.pretrained import weights_digest
+    from cdcl_baselines.features.text_encoders import load_text_encoder, pipeline_of
+
+    name = encoder or origin.encoder
+    if not name:
+        raise InputError("These features do not say which encoder made them. Name that one with --encoder.")
+    given = Origin(encoder=name, weights=weights_digest(name))
+    is_recorded = given.same_encoder(origin)
+    # Clip features may have a text encoder other than their own, as CLIP's frames have in multilingual CLIP.
+    if not is_recorded and (not encoder or origin.kind in TEXT_KINDS):
+        raise InputError(f"{name}: is not the encoder that made the features, which was {origin.encoder} at that time.")
+    pipeline = origin.pipeline if is_recorded else pipeline_of(name, origin.layer)
+    (rows,) = load_text_encoder(name, origin.layer, pipeline, device, "float32").encode([text], tokens=True)
+    return rows
+
+
 def captions_by_video(queries: Queries) -> dict[str, list[str]]:
     captions = defaultdict(list)
-    for query in queries:
-        if query.video:
-            captions[query.video].append(query.text)
+    for video, text in zip(queries.video_ids, queries.texts, strict=True):
+        if video:
+            captions[video].append(text)
     return captions
 
 
 def _with_text(annotations: Annotations) -> Queries:
     queries = read_annotations(annotations)
-    if blank := [query.id for query in queries if not query.text.strip()]:
+    if blank := [key for key, text in zip(queries.ids, queries.texts, strict=True) if not text.strip()]:
         raise InputError(f"{queries.source}: these queries have no text: {some(blank)}.")
     return queries
 
@@ -123,23 +143,27 @@ def _extract(
     clip_seconds: float | None = None,
     sources: dict[str, object] | None = None,
 ) -> Store:
-    from cdcl_baselines.features.pretrained import canonical
-    from cdcl_baselines.features.text_encoder import TextEncoder
+    """Encode each key's texts, and `combine` their rows. `sources` is what a key is made from, if more than these."""
+    from cdcl_baselines.features.extraction import extract, origin_of
+    from cdcl_baselines.features.text_encoders import load_text_encoder, pipeline_of
 
     if clip_seconds is not None and not clip_seconds > 0:
         raise InputError("--clip-seconds must be above 0.")
-
     name, layer = encoding.get("encoder", DEFAULT_ENCODER), encoding.get("layer", -1)
-    tokens, limit = kind in ("queries", "subtitles"), PARAGRAPH_TOKENS if kind == "sentences" else None
+    device, precision = encoding.get("device", "auto"), encoding.get("precision", "auto")
+    pipeline = pipeline_of(name, layer)
+    origin = origin_of(kind, name, device, precision, layer=layer, pipeline=pipeline, clip_seconds=clip_seconds)
+    tokens = kind in ("queries", "subtitles")
+    limit = PARAGRAPH_TOKENS if kind == "sentences" else None
 
     def produce(keys: list[str]) -> Iterator[Item]:
-        encoder = TextEncoder(name, layer, encoding.get("device", "auto"), encoding.get("precision", "auto"))
+        encoder = load_text_encoder(name, layer, pipeline, device, precision)
         for chunk in _chunks(keys, texts):
             rows = iter(encoder.encode([text for key in chunk for text in texts[key]], tokens=tokens, limit=limit))
             yield from (combine(key, [next(rows) for _ in texts[key]], encoder.width) for key in chunk)
 
     stamps = {key: stamp_of(source) for key, source in (sources or texts).items()}
-    return write_store(output, Origin(kind, canonical(name), layer, clip_seconds), stamps, produce)
+    return extract(output, origin, stamps, produce)
 
 
 def _chunks(keys: list[str], texts: dict[str, list[str]]) -> Iterator[list[str]]:

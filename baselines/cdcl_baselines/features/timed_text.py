@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 
 import msgspec
 
-from cdcl_baselines.features.packing import files_by_id
-from cdcl_bench.datasets.queries import RawId, as_id
+from cdcl_bench.datasets.ids import RawId, as_id
 from cdcl_bench.errors import InputError, some
+from cdcl_bench.features.folders import files_by_id
 from cdcl_bench.files.content import Content, PathLike, read_content, unpacked_limit
 from cdcl_bench.files.json_text import decode_records
 

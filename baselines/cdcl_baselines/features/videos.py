@@ -1,25 +1,22 @@
 """Folders of video files, and the extraction of a feature for each clip."""
 
 import logging
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
 
-from cdcl_baselines.features.frames import SUFFIXES, Pixels, read_frames
-from cdcl_baselines.features.packing import files_by_id
-from cdcl_baselines.features.store import Origin, Store
-from cdcl_baselines.features.writing import Item, stamp_of, write_store
+from cdcl_baselines.features.frames import Pixels, read_frames
 from cdcl_bench.arrays import Floats
 from cdcl_bench.errors import InputError, some
+from cdcl_bench.features.folders import VIDEO_SUFFIXES, files_by_id
+from cdcl_bench.features.keys import ById, stamp_of
+from cdcl_bench.features.origin import Origin
+from cdcl_bench.features.parallel import in_parallel
+from cdcl_bench.features.store import Item, Store
 from cdcl_bench.files.content import PathLike
 
 log = logging.getLogger(__name__)
 DEFAULT_ENCODER = "openai/clip-vit-base-patch32"
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class VideoFolder:
@@ -28,28 +25,13 @@ class VideoFolder:
     width, origin = 0, Origin("video files")
 
     def __init__(self, folder: PathLike) -> None:
-        self.name, self.entries = str(folder), files_by_id(Path(folder), SUFFIXES)
+        self.name, self.entries = str(folder), ById(files_by_id(Path(folder), VIDEO_SUFFIXES))
+        self.source = str(Path(folder).resolve())
         self.fingerprint = stamp_of([(key, path.stat().st_size) for key, path in self.entries.items()])
 
     def require(self, keys: Iterable[str], what: str) -> None:
         if missing := [key for key in keys if key not in self.entries]:
             raise InputError(f"{self.name}: has no file for {len(missing):,} of the {what}: {some(missing)}.")
-
-
-def in_parallel(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Results in order, from a thread for each core. Few are begun ahead, and an interruption waits for none."""
-    workers = min(os.cpu_count() or 1, 16)
-    pool = ThreadPoolExecutor(workers)
-    try:
-        ahead: deque[Future[R]] = deque()
-        for item in items:
-            ahead.append(pool.submit(work, item))
-            if len(ahead) > workers:
-                yield ahead.popleft().result()
-        while ahead:
-            yield ahead.popleft().result()
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def extract_videos(
@@ -64,12 +46,13 @@ def extract_videos(
     precision: str = "auto",
 ) -> Store:
     """For each video file: a vector for the first frame of each clip, or for `max_frames` evenly chosen ones."""
+    from cdcl_baselines.features.extraction import extract, origin_of
     from cdcl_baselines.features.image_encoder import ImageEncoder
-    from cdcl_baselines.features.pretrained import canonical
 
     if not clip_seconds >= 0.01 or (max_frames is not None and max_frames < 1):
         raise InputError("--clip-seconds must be 0.01 or more, and --max-frames 1 or more.")
     files = VideoFolder(folder).entries
+    origin = origin_of("videos", encoder, device, precision, clip_seconds=clip_seconds, max_frames=max_frames)
 
     def produce(keys: list[str]) -> Iterator[Item]:
         model, faults = ImageEncoder(encoder, device, precision), []
@@ -94,4 +77,4 @@ def extract_videos(
             )
 
     stamps = {key: stamp_of(path.stat().st_size, path.stat().st_mtime_ns) for key, path in files.items()}
-    return write_store(output, Origin("videos", canonical(encoder), -1, clip_seconds, max_frames), stamps, produce)
+    return extract(output, origin, stamps, produce)

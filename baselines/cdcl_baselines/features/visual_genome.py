@@ -10,11 +10,12 @@ import numpy as np
 from PIL import Image
 
 from cdcl_baselines.features.frames import Pixels, Shape
-from cdcl_baselines.features.packing import files_by_id
-from cdcl_baselines.features.store import Origin, Store
-from cdcl_baselines.features.videos import DEFAULT_ENCODER, in_parallel
-from cdcl_baselines.features.writing import Item, stamp_of, write_store
+from cdcl_baselines.features.videos import DEFAULT_ENCODER
 from cdcl_bench.errors import InputError, some
+from cdcl_bench.features.folders import files_by_id
+from cdcl_bench.features.keys import stamp_of
+from cdcl_bench.features.parallel import in_parallel
+from cdcl_bench.features.store import Item, Store
 from cdcl_bench.files.content import PathLike, read_content
 from cdcl_bench.files.json_text import decode
 
@@ -46,8 +47,8 @@ def extract_dictionary(
     precision: str = "auto",
 ) -> Store:
     """From `objects.json` and the folder that holds `VG_100K` and `VG_100K_2`. Each class's weight is its box count."""
+    from cdcl_baselines.features.extraction import extract, origin_of
     from cdcl_baselines.features.image_encoder import ImageEncoder
-    from cdcl_baselines.features.pretrained import canonical
 
     found = defaultdict(list)
     for image in decode(read_content(objects), list[_Image]):
@@ -71,7 +72,7 @@ def extract_dictionary(
             )
 
     stamps = {name: stamp_of(own, len(found[name])) for name, own in drawn.items()}
-    return write_store(output, Origin("dictionary", canonical(encoder)), stamps, produce)
+    return extract(output, origin_of("dictionary", encoder, device, precision), stamps, produce)
 
 
 def _crop(path: Path, box: _Box, shape: Shape) -> Pixels:

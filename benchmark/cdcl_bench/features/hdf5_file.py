@@ -1,0 +1,70 @@
+"""An HDF5 file with a dataset for each id, as TVR's are, or a group for each id, as ActivityNet's C3D file has."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from cdcl_bench.errors import InputError, some
+from cdcl_bench.features.feature_files import Copy, FeatureFiles
+from cdcl_bench.features.origin import Origin
+from cdcl_bench.features.store import Item
+
+MASK = "-mask"  # TVR's subtitle features have a dataset of this ending beside each video's
+
+
+class Hdf5File(FeatureFiles):
+    """`array` is the dataset to read in each group, and may be empty if groups hold only one."""
+
+    def __init__(self, name: str, path: Path, array: str) -> None:
+        self.path, self.paths, self.array = path, [path], array
+        try:
+            with h5py.File(path, "r") as file:
+                names = [key for key in file if not key.endswith(MASK)]
+        except OSError:
+            with path.open("rb") as raw:
+                is_page = raw.read(512).lstrip().startswith(b"<")
+            cause = "a web page, probably a failed download" if is_page else "cut off, or not HDF5"
+            raise InputError(f"{path}: cannot be opened as HDF5 features: it is {cause}.") from None
+        super().__init__(name, names, Origin())
+
+    def read_stored(self, names: Iterable[str]) -> Iterator[Item]:
+        with h5py.File(self.path, "r") as file:
+            for name in names:
+                dataset = file[self._dataset_path(file, name)]
+                try:
+                    rows = np.asarray(dataset[()])
+                except OSError as error:
+                    cause = f"is damaged, or packed with an unknown filter: {error}"
+                    raise InputError(f"{self.path}, {name}: {cause}") from None
+                yield Item(name, rows)
+
+    def write_like(self, folder: Path, copies: Iterable[Copy]) -> str:
+        folder.mkdir(parents=True, exist_ok=True)
+        target = folder / self.path.name
+        with h5py.File(self.path, "r") as file, h5py.File(target, "x") as written:
+            for copy in copies:
+                name = self.stored_names[copy.source]
+                path = self._dataset_path(file, name)
+                rows = file[path][()] if copy.rows is None else copy.rows.astype(file[path].dtype)
+                written[copy.key + path.removeprefix(name)] = rows
+                if name + MASK in file:  # clips without subtitles are rows of zeros
+                    written[copy.key + MASK] = rows.any(axis=-1).astype(file[name + MASK].dtype)
+        return str(target) + (f"::{self.array}" if self.array else "")
+
+    def _dataset_path(self, file: Any, name: str) -> str:
+        path = name
+        node = file.get(name)  # None for a link that leads nowhere
+        if isinstance(node, h5py.Group):
+            members = [member for member in node if self.array in ("", member)]
+            if len(members) != 1:
+                raise InputError(
+                    f"{self.path}, {name}: is a group of {some(node) or 'nothing'}. "
+                    "Name the array of features after the file, as FILE::NAME."
+                )
+            path = f"{name}/{members[0]}"
+        if not isinstance(file.get(path), h5py.Dataset):
+            raise InputError(f"{self.path}, {path}: is a group or a broken link. Store one array for each id.")
+        return path

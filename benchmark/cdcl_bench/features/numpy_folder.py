@@ -1,0 +1,152 @@
+"""A folder with one `.npy` or `.npz` file for each id."""
+
+import re
+import zipfile
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cdcl_bench.errors import InputError, some
+from cdcl_bench.features.feature_files import Copy, FeatureFiles
+from cdcl_bench.features.folders import files_under, one_file_each
+from cdcl_bench.features.origin import POOLER, Origin
+from cdcl_bench.features.store import Item
+
+ID = "{id}"
+USUAL_NAMES = ("features", "last_hidden_state")  # Moment-DETR's and Lighthouse's, for clips and for tokens
+FILES_TO_TIME = 16
+Arrays = dict[str, NDArray[Any]]
+
+
+class NumpyFolder(FeatureFiles):
+    """`pattern` is a file's name with `{id}` in it, and `array` the name to read in an `.npz`. Both may be empty."""
+
+    def __init__(self, name: str, folder: Path, pattern: str, array: str, read_pooler: bool) -> None:
+        paths = files_under(folder, (".npy", ".npz"))
+        self.array, self.given_pattern = array, pattern
+        if pattern:
+            self.pattern = pattern
+            self.files = _matching(paths, folder, pattern)
+        else:
+            prefix, suffix = _common_affixes([path.stem for path in paths])
+            self.pattern = prefix + ID + suffix
+            self.files = one_file_each((path.stem.removeprefix(prefix).removesuffix(suffix), path) for path in paths)
+        self.paths = list(self.files.values())
+        self.has_pooler = read_pooler and self._has_pooler(self.paths[0])
+        origin = Origin(clip_seconds=self._clip_seconds(), pipeline=POOLER if self.has_pooler else "")
+        super().__init__(name, self.files, origin)
+
+    def read_stored(self, names: Iterable[str]) -> Iterator[Item]:
+        for name in names:
+            arrays, main = self._load(self.files[name])
+            if self.has_pooler and POOLER not in arrays:
+                raise InputError(f"{self.files[name]}: has no {POOLER}, unlike {self.paths[0]}.")
+            yield Item(name, arrays[main], sentence=arrays[POOLER] if self.has_pooler else None)
+
+    def write_like(self, folder: Path, copies: Iterable[Copy]) -> str:
+        for copy in copies:
+            source = self.files[self.stored_names[copy.source]]
+            arrays, main = self._load(source)
+            if copy.rows is not None:
+                arrays = self._with_rows(arrays, main, copy.rows)
+            name = self.pattern if self.given_pattern else self.pattern + source.suffix
+            target = folder / name.replace(ID, copy.key)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("xb") as file:
+                if main:
+                    np.savez(file, **arrays)  # type: ignore[arg-type]
+                else:
+                    np.save(file, arrays[main])
+        return str(folder / self.given_pattern) + (f"::{self.array}" if self.array else "")
+
+    def _with_rows(self, arrays: Arrays, main: str, rows: NDArray[Any]) -> Arrays:
+        """Times are laid out anew. Whatever else a file holds describes the old rows, and is left out."""
+        written = {main: rows.astype(arrays[main].dtype)}
+        name = _times_name(arrays, main)
+        if name and self.origin.clip_seconds:
+            times = arrays[name][0] + self.origin.clip_seconds * np.arange(len(rows))
+            written[name] = times.astype(arrays[name].dtype)
+        return written
+
+    def _load(self, path: Path) -> tuple[Arrays, str]:
+        """A file's arrays, and the name of the one that holds the features. An `.npy` file's has no name."""
+        try:
+            loaded = np.load(path, allow_pickle=False)
+            if isinstance(loaded, np.ndarray):
+                return {"": loaded}, ""
+            with loaded:
+                arrays = _readable_arrays(loaded)
+        except (ValueError, EOFError, zipfile.BadZipFile):
+            raise InputError(f"{path}: is cut off, or is not a NumPy array of numbers.") from None
+        return arrays, self._main_name(arrays, path)
+
+    def _main_name(self, arrays: Arrays, path: Path) -> str:
+        if self.array:
+            candidates = [name for name in arrays if name == self.array]
+        else:
+            usual = [name for name in USUAL_NAMES if name in arrays]
+            matrices = [name for name, array in arrays.items() if array.ndim == 2 and array.dtype.kind == "f"]
+            candidates = usual or matrices or list(arrays)
+        if len(candidates) != 1:
+            held = some(f"{name} {array.shape}" for name, array in arrays.items()) or "no arrays of numbers"
+            raise InputError(f"{path}: holds {held}. Name the array of features after the folder, as FOLDER::NAME.")
+        return candidates[0]
+
+    def _has_pooler(self, path: Path) -> bool:
+        arrays, main = self._load(path)
+        return main != POOLER and POOLER in arrays and arrays[POOLER].size == arrays[main].shape[-1]
+
+    def _clip_seconds(self) -> float | None:
+        """The time between rows, if the first files list their rows' times and these are evenly spaced."""
+        steps = []
+        for path in islice(self.paths, FILES_TO_TIME):
+            arrays, main = self._load(path)
+            name = _times_name(arrays, main)
+            if name is None:
+                return None
+            steps += np.diff(arrays[name]).tolist()
+        step = round(float(np.mean(steps)), 3) if steps else 0.0
+        return step if step > 0 and np.allclose(steps, step, rtol=0.1) else None
+
+
+def _readable_arrays(archive: Any) -> Arrays:
+    """Pickled members, such as a dictionary of metadata, are passed over unread."""
+    arrays = {}
+    for name in archive.files:
+        try:
+            arrays[name] = np.asarray(archive[name])
+        except ValueError as error:
+            if "allow_pickle" not in str(error):
+                raise
+    return arrays
+
+
+def _times_name(arrays: Arrays, main: str) -> str | None:
+    for name, array in arrays.items():
+        if "timestamp" in name.lower() and array.dtype.kind == "f" and array.shape == arrays[main].shape[:1]:
+            return name
+    return None
+
+
+def _common_affixes(stems: list[str]) -> tuple[str, str]:
+    """What surrounds the id in every name: Moment-DETR's `qid`, or a description such as `__ViT-B_32__fps_1`."""
+    prefix = "qid" if all(stem.startswith("qid") for stem in stems) else ""
+    for mark in re.finditer(r"(?<=.)(?=__)", stems[0]):
+        ending = stems[0][mark.start() :]
+        if all(stem.endswith(ending) for stem in stems):
+            return prefix, ending
+    return prefix, ""
+
+
+def _matching(paths: list[Path], folder: Path, pattern: str) -> dict[str, Path]:
+    before, _, after = pattern.partition(ID)
+    expression = re.compile(f"(?:.*/)?{re.escape(before)}([^/]+){re.escape(after)}")
+    matches = [(expression.fullmatch(path.relative_to(folder).as_posix()), path) for path in paths]
+    files = one_file_each((match[1], path) for match, path in matches if match)
+    if not files:
+        raise InputError(f"{folder}: has no file named like {pattern}. One is named {paths[0].name}.")
+    return files
