@@ -5,7 +5,7 @@ import msgspec
 from cdcl_bench.datasets.columns import Columns, Rows, Span
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.json_text import decode_map
+from cdcl_bench.files.json_text import decode_map, is_map_of_objects
 
 
 class _Video(msgspec.Struct, gc=False):
@@ -18,7 +18,7 @@ class _Video(msgspec.Struct, gc=False):
 
 
 def recognises(content: Content) -> bool:
-    return content.head.startswith(b"{") and b'"timestamps"' in content.head
+    return is_map_of_objects(content) and b'"timestamps"' in content.head
 
 
 def read(content: Content) -> Rows:

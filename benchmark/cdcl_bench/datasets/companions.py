@@ -8,7 +8,7 @@ import msgspec
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.csv_table import Header, find_header, read_table
-from cdcl_bench.files.json_text import decode_map
+from cdcl_bench.files.json_text import decode_map, is_map_of_objects
 
 _DURATION_COLUMNS = [("id", "length"), ("video_id", "duration")]
 _ID_LINES = re.compile(rb"(?:[\w.@-]++[ \t]*+(?:[\r\n]\s*+|$))++")
@@ -33,7 +33,9 @@ class _Video(msgspec.Struct, gc=False):
     duration: float
 
 
-_Entry = tuple[float, int]  # a video's duration and number
+class _Entry(NamedTuple):
+    duration: float
+    number: int
 
 
 def _header(content: Content) -> Header | None:
@@ -44,7 +46,7 @@ def _header(content: Content) -> Header | None:
 
 
 def _is_json(content: Content) -> bool:
-    return content.head.startswith(b"{") and b'"duration"' in content.head
+    return is_map_of_objects(content) and b'"duration"' in content.head
 
 
 def recognises(content: Content) -> bool:

@@ -5,8 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from cdcl_bench.arrays import owners
+from cdcl_bench.datasets.ids import video_key
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.errors import some
+from cdcl_bench.errors import repeats, some
 
 DESCRIPTIONS = {
     "starts_before_video": "a moment that starts before its video",
@@ -61,3 +62,8 @@ def describe_equal_sentences(queries: Queries) -> str | None:
         f"{sum(map(len, groups)):,} queries have the same sentence as a query on another video, such as "
         f"{queries.texts[rows[0]][:80]!r} on {videos}. No model can tell such duplicates apart, so they tie."
     )
+
+
+def twin_videos(queries: Queries) -> list[str]:
+    """The videos, without extension, that the labels list under two extensions and so count twice."""
+    return repeats([video_key(name) for name in queries.videos])

@@ -11,6 +11,7 @@ from cdcl_bench.datasets.columns import Columns, Rows
 from cdcl_bench.datasets.companions import Durations, VideoList
 from cdcl_bench.datasets.ids import respell_videos, video_key
 from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.datasets.units import check_label_units
 from cdcl_bench.errors import InputError, some
 
 File = Rows | VideoList | Durations
@@ -26,8 +27,10 @@ def assemble(files: Sequence[File], numbered: Counter[str] | None = None) -> Que
     source = " + ".join(part.source for part in parts)
     protocol = common_protocol({part.protocol for part in parts}, source)
 
-    columns = Columns.concatenate([_with_durations(part.columns, durations) for part in parts])
-    columns = with_one_spelling(columns)
+    completed = [_with_durations(part.columns, durations) for part in parts]
+    for part, columns in zip(parts, completed, strict=True):
+        check_label_units(columns, part.source)
+    columns = with_one_spelling(Columns.concatenate(completed))
     if lists:
         columns = _listed(columns, lists, source)
     if not len(columns):
@@ -48,12 +51,14 @@ def common_protocol(protocols: set[str], source: str) -> str:
 
 
 def with_one_spelling(columns: Columns) -> Columns:
-    """A video that is named both with and without an extension, or with two, is named without."""
-    keys = {name: video_key(name) for name in set(columns.video_ids)}
-    spellings = Counter(keys.values())
-    if len(spellings) == len(keys):
-        return columns
-    return replace(columns, video_ids=[keys[name] if spellings[keys[name]] > 1 else name for name in columns.video_ids])
+    """A video that is named both with and without an extension is named without.
+
+    Two different extensions stay apart: DiDeMo lists some videos as .mov and as .mp4, and its digest depends on them.
+    """
+    names = set(columns.video_ids)
+    bare = {name: video_key(name) for name in names if "." in name}
+    bare = {name: key for name, key in bare.items() if key != name and key in names}
+    return replace(columns, video_ids=[bare.get(name, name) for name in columns.video_ids]) if bare else columns
 
 
 def _with_durations(columns: Columns, files: list[Durations]) -> Columns:

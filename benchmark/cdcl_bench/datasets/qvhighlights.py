@@ -4,6 +4,7 @@ import msgspec
 
 from cdcl_bench.datasets.columns import Columns, Rows, Span
 from cdcl_bench.datasets.ids import RawId, as_id, as_ids
+from cdcl_bench.datasets.json_records import has_labels_beyond
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import read_records
 
@@ -17,7 +18,9 @@ class _Line(msgspec.Struct, gc=False):
 
 
 def recognises(content: Content) -> bool:
-    return b'"qid"' in content.head and b'"pred_relevant_windows"' not in content.head
+    if not content.head.startswith((b"{", b"[")) or b'"pred_relevant_windows"' in content.head:
+        return False
+    return b'"qid"' in content.head and not has_labels_beyond(content, _Line.__struct_fields__)
 
 
 def read(content: Content) -> Rows:

@@ -4,11 +4,23 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
-from cdcl_bench.datasets import activitynet, charades, companions, didemo, lsmdc, msrvtt, msvd, plain, qvhighlights, tvr
+from cdcl_bench.datasets import (
+    activitynet,
+    charades,
+    companions,
+    didemo,
+    json_records,
+    lsmdc,
+    msrvtt,
+    msvd,
+    plain,
+    qvhighlights,
+    tvr,
+)
 from cdcl_bench.datasets.companions import Durations, VideoList
 from cdcl_bench.datasets.pooling import File, assemble
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.errors import InputError
+from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import Content, PathLike, read_content
 
 if TYPE_CHECKING:
@@ -21,8 +33,9 @@ Annotations: TypeAlias = "Paths | Queries | pd.DataFrame"
 LAYOUTS = {
     "TVR": tvr,
     "QVHighlights": qvhighlights,
-    "ActivityNet or TACoS": activitynet,
     "DiDeMo": didemo,
+    "JSON records with the columns of the CSV": json_records,
+    "ActivityNet or TACoS": activitynet,
     "MSR-VTT": msrvtt,
     "MSVD": msvd,
     "Charades-STA": charades,
@@ -72,4 +85,9 @@ def parse(content: Content) -> File:
             file: File = layout.read(content)
             return file
     content.refuse_foreign()
+    if keys := json_records.first_keys(content):
+        raise InputError(
+            f"{content.name}: is JSON in no known layout of annotations: its first record has {some(keys, 10)}. "
+            "Give each record a video_id, and a query or start and end."
+        )
     raise InputError(f"{content.name}: is not an annotation file in a known layout ({'; '.join(LAYOUTS)}).")

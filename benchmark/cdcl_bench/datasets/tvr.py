@@ -6,6 +6,7 @@ import msgspec
 
 from cdcl_bench.datasets.columns import Columns, Query, Rows, Span
 from cdcl_bench.datasets.ids import RawId, as_id, as_ids, as_json_id
+from cdcl_bench.datasets.json_records import has_labels_beyond
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
@@ -27,7 +28,9 @@ class _Line(msgspec.Struct, gc=False):
 
 
 def recognises(content: Content) -> bool:
-    return b'"desc_id"' in content.head and b'"predictions"' not in content.head
+    if not content.head.startswith((b"{", b"[")) or b'"predictions"' in content.head:
+        return False
+    return b'"desc_id"' in content.head and not has_labels_beyond(content, _Line.__struct_fields__)
 
 
 def read(content: Content) -> Rows:

@@ -5,11 +5,18 @@ import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from cdcl_bench.errors import InputError
+from cdcl_bench.files.clock import seconds_of
 from cdcl_bench.files.content import Content
+from cdcl_bench.files.csv_quotes import refuse_open_quote
 
 TITLE_LINES = 20
 LINE = "#line"  # the column that `read_table` adds
+_TIME_COLUMN = re.compile("start|begin|end|stop|duration|length|time")  # whose numbers may be written as 1:02:03.5
+_BLOCK_BYTES = 1 << 22
 
 
 class Header(NamedTuple):
@@ -46,7 +53,7 @@ def read_clean_table(content: Content, header: Header, ids: Collection[str], num
     try:
         table = arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(content.data)[header.offset :]),
-            arrow_csv.ReadOptions(column_names=header.names, block_size=1 << 22),
+            arrow_csv.ReadOptions(column_names=header.names, block_size=_BLOCK_BYTES),
             arrow_csv.ParseOptions(delimiter=header.separator),
             arrow_csv.ConvertOptions(
                 column_types=types, include_columns=wanted, null_values=[""], strings_can_be_null=True
@@ -54,12 +61,14 @@ def read_clean_table(content: Content, header: Header, ids: Collection[str], num
         )
     except pa.ArrowInvalid:
         return None
-    return table if len(table) and len(set(wanted)) == len(wanted) and not table[0].null_count else None
+    if not len(table) or len(set(wanted)) < len(wanted) or table[0].null_count:
+        return None
+    _check_quotes(content, header, len(table))
+    return table
 
 
 def read_table(content: Content, header: Header, texts: Collection[str], numbers: Collection[str]) -> Any:
     """An Arrow table of those columns that are present, with null for empty cells. Empty rows are left out."""
-    import numpy as np
     import pyarrow as pa
     import pyarrow.compute as pc
 
@@ -67,9 +76,7 @@ def read_table(content: Content, header: Header, texts: Collection[str], numbers
     if len(set(wanted)) < len(wanted):
         raise InputError(f"{content.name}, line {header.line}: has the column {max(wanted, key=wanted.count)} twice.")
     raw = _cells(content, header, wanted)
-    columns = {
-        LINE: pa.Array.from_buffers(pa.int64(), len(raw), [None, pa.py_buffer(np.arange(len(raw)) + header.line + 1)])
-    }
+    columns = {LINE: _arrow_array(np.arange(len(raw)) + header.line + 1)}
     filled = None
     for name in wanted:
         cells = pc.utf8_trim_whitespace(raw[str(header.names.index(name))])
@@ -77,9 +84,7 @@ def read_table(content: Content, header: Header, texts: Collection[str], numbers
         filled = given if filled is None else pc.or_(filled, given)
         cells = pc.if_else(given, cells, pa.nulls(len(cells), pa.string()))
         if name in numbers:
-            cells = _numbers(
-                pc.replace_substring(cells, ",", ".") if header.separator == ";" else cells, name, content, header
-            )
+            cells = _numbers(cells, name, content, header)
         columns[name] = cells
     table = pa.table(columns).filter(filled)
     if not len(table):
@@ -102,7 +107,7 @@ def _cells(content: Content, header: Header, wanted: list[str]) -> Any:
     kept = [str(header.names.index(name)) for name in wanted]
     body = pa.py_buffer(content.data)[header.offset :]
     try:
-        return arrow_csv.read_csv(
+        table = arrow_csv.read_csv(
             pa.BufferReader(body if body.size else b"\n"),
             arrow_csv.ReadOptions(column_names=[*map(str, range(len(header.names)))], use_threads=False),
             arrow_csv.ParseOptions(
@@ -115,29 +120,54 @@ def _cells(content: Content, header: Header, wanted: list[str]) -> Any:
         )
     except pa.ArrowInvalid as error:
         content.text()
+        _check_quotes(content, header)
         if not ragged:
             raise InputError(f"{content.name}: cannot be read as CSV: {str(error)[:200]}") from None
         raise InputError(
             f"{content.name}, line {header.line + ragged[0].number}: has {ragged[0].actual_columns} cells, not "
             f"{len(header.names)}. Give every row all its cells, and quote text that holds the separator."
         ) from None
+    _check_quotes(content, header, len(table))
+    return table
+
+
+def _check_quotes(content: Content, header: Header, rows: int | None = None) -> None:
+    """Only a table that has quotes, and fewer rows than lines, is read a second time to look for an open one."""
+    data = content.data
+    if data.find(b'"', header.offset) < 0:
+        return
+    line_end = b"\n" if data.find(b"\n", header.offset) >= 0 else b"\r"
+    blocks = (data[first : first + _BLOCK_BYTES] for first in range(header.offset, len(data), _BLOCK_BYTES))
+    lines = sum(block.count(line_end) for block in blocks) + (data[-1:] != line_end)
+    if rows != lines:
+        body = data[header.offset :].decode(errors="replace")
+        refuse_open_quote(body, header.separator, len(header.names), content.name, header.line + 1)
 
 
 def _numbers(cells: Any, name: str, content: Content, header: Header) -> Any:
     import pyarrow as pa
+    import pyarrow.compute as pc
 
-    def converts(part: Any) -> Any:
+    if header.separator == ";":  # as spreadsheets save it where the decimal mark is a comma
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        return cells.cast(pa.float64())
+    except pa.ArrowInvalid:
+        spellings = cells.combine_chunks().dictionary_encode()
+    is_time = _TIME_COLUMN.search(name)
+    values = []
+    for text in spellings.dictionary.to_pylist():
         try:
-            return part.cast(pa.float64())
-        except pa.ArrowInvalid:
-            return None
+            values.append(seconds_of(text) if is_time else float(text))
+        except ValueError:
+            line = header.line + 1 + spellings.indices.to_pylist().index(len(values))
+            form = "a number of seconds or a time such as 1:02:03.5" if is_time else "a number"
+            raise InputError(f"{content.name}, line {line}: {name} must be {form}, not {text[:40]!r}.") from None
+    return _arrow_array(np.array(values)).take(spellings.indices)
 
-    if (values := converts(cells)) is not None:
-        return values
-    good, bad = 0, len(cells)
-    while bad - good > 1:
-        middle = (good + bad) // 2
-        good, bad = (good, middle) if converts(cells[good:middle]) is None else (middle, bad)
-    raise InputError(
-        f"{content.name}, line {header.line + good + 1}: {name} must be a number, not {cells[good].as_py()[:40]!r}."
-    )
+
+def _arrow_array(values: NDArray[Any]) -> Any:
+    """`pyarrow.array` would import pandas."""
+    import pyarrow as pa
+
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from cdcl_bench.errors import InputError, check_format
-from cdcl_bench.files.content import Content
+from cdcl_bench.files.content import Bytes, Content
 
 T = TypeVar("T")
 FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -20,9 +20,30 @@ def decode(content: Content, kind: type[T]) -> T:
     try:
         return loads(content.data, msgspec.json.Decoder(kind, strict=False))
     except FAULTS as error:
+        if "trailing characters" in str(error) and _is_json_lines(content):
+            raise InputError(
+                f"{content.name}: is JSON Lines, with one value a line, but its layout takes a single JSON value. "
+                "Join the lines into one."
+            ) from None
         if byte := re.search(r" \(byte (\d+)\)", str(error)):
             raise content.error_at(int(byte[1]), cause_of(error)) from None
         raise InputError(f"{content.name}: {cause_of(error)}") from None
+
+
+def _is_json_lines(content: Content) -> bool:
+    return all(_is_json(line) for line in content.data[:].splitlines() if line.strip())
+
+
+def _is_json(data: Bytes) -> bool:
+    try:
+        loads(data, msgspec.json.Decoder(msgspec.Raw))
+    except FAULTS:
+        return False
+    return True
+
+
+def is_map_of_objects(content: Content) -> bool:
+    return bool(re.match(rb'\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\{', content.head))
 
 
 class _Versioned(msgspec.Struct):
@@ -65,6 +86,10 @@ def decode_records(content: Content, kind: type[T]) -> list[tuple[str, bytes, T]
             try:
                 records.append((f"{content.name}, {unit} {number}", text, loads(text, decoder)))
             except FAULTS as error:
+                if unit == "line" and not _is_json(text) and _is_json(content.data):
+                    raise InputError(
+                        f"{content.name}: is one JSON object, but must hold one record a line, or a list of them."
+                    ) from None
                 raise InputError(f"{content.name}, {unit} {number}: {cause_of(error)}") from None
     return records
 

@@ -11,7 +11,7 @@ import numpy as np
 from cdcl_bench.arrays import Bools, Floats, Ints
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
-from cdcl_bench.splits.density import density
+from cdcl_bench.splits.density import density, spanning_axes
 
 SUBSETS = ("train", "val", "test_iid", "test_ood")
 TRAIN, VAL, TEST_IID, TEST_OOD = range(len(SUBSETS))
@@ -36,7 +36,8 @@ def _video_means(queries: Queries, values: Floats) -> Floats:
 
 def _by_density(queries: Queries, reference: Queries) -> tuple[Floats, Groups]:
     """The paper's criterion: the density of relative (start, end), with all videos competing."""
-    scores = _video_means(queries, density(reference.moments[0], queries.moments[0]))
+    axes = spanning_axes(reference.moments[0])
+    scores = _video_means(queries, density(reference.moments[0] @ axes, queries.moments[0] @ axes))
     return scores, [list(range(len(queries.videos)))]
 
 

@@ -29,12 +29,23 @@ def scott_kernel(points: Floats) -> Floats:
     count, dimensions = points.shape
     if count > dimensions:
         covariance = np.atleast_2d(np.cov(points.T))
-        spread = np.linalg.eigvalsh(covariance)
-        if spread[0] > max(1e-12 * spread[-1], 1e-24):
+        if _is_full_rank(np.linalg.eigvalsh(covariance)):
             return covariance * float(count ** (-2 / (dimensions + 4)))
     raise InputError(
         "the moments have no density, as their relative (start, end) points are all the same or lie on one line."
     )
+
+
+def spanning_axes(points: Floats) -> Floats:
+    """The axes of the plane, or the direction of the one line on which all points lie, as equally long moments do."""
+    if len(points) < 2:
+        return np.eye(2)
+    spread, directions = np.linalg.eigh(np.cov(points.T))
+    return np.eye(2) if _is_full_rank(spread) else directions[:, -1:]
+
+
+def _is_full_rank(spread: Floats) -> bool:
+    return bool(spread[0] > max(1e-12 * spread[-1], 1e-24))
 
 
 def density(points: Floats, at: Floats | None = None, kernel: Floats | None = None) -> Floats:

@@ -155,7 +155,7 @@ class Split:
     def changed(self, path: Path) -> InputError:
         """The error for one of the split's label files that was edited."""
         return InputError(
-            f"{path}: was changed, and does not hold the labels of {self}. "
+            f"{path}: does not hold the labels of {self}; it was changed. "
             f"Move it away, and write it again with: {self.rebuild_command}"
         )
 

@@ -12,7 +12,7 @@ import numpy as np
 from cdcl_bench.arrays import Ints
 from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.columns import pick
-from cdcl_bench.datasets.faults import describe_faults, find_faults
+from cdcl_bench.datasets.faults import describe_faults, find_faults, twin_videos
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import some
 from cdcl_bench.files.atomic import locked, staged, write_bytes
@@ -42,6 +42,12 @@ def store_split(
     faults = find_faults(queries)
     for line in describe_faults(faults):
         log.warning("%s", line)
+    if twins := twin_videos(queries):
+        log.warning(
+            "%d videos are listed under two extensions, and each spelling is assigned as a video of its own: %s.",
+            len(twins),
+            some(twins, 3),
+        )
     recipe = recipes().get(name)
     manifest = Manifest(
         format_version=FORMAT_VERSION,
