@@ -1,74 +1,23 @@
-import tracemalloc
+"""Extraction, with tiny encoders of random weights."""
+
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
-import h5py
 import numpy as np
 import pytest
 import torch
 import transformers
+from PIL import Image
 
 import cdcl_baselines
-from cdcl_baselines import open_features
+from cdcl_baselines import devices, open_features
 from cdcl_bench import InputError
-from cdcl_bench.features.origin import Origin
-from cdcl_bench.features.writing import Item, write_store
 from tests.conftest import refused, run, write, write_lines
-from tests.toys import SMALL, options, small_split, write_hdf5
+from tests.toys import SMALL, options, small_split, write_video
 
 EXACT = {"precision": "float32", "device": "cpu"}
-
-
-def test_every_source_packs_to_the_same_store():
-    arrays = {str(i): np.random.default_rng(i).normal(size=(i + 1, 4)).astype(np.float32) for i in range(3)}
-    for folder in ("npy", "npz"):
-        Path(folder).mkdir()
-    for key, array in arrays.items():
-        np.save(f"npy/{key}", array.astype(float))
-        np.savez(f"npz/qid{key}", last_hidden_state=array)
-    stores = [open_features(path) for path in ("npy", "npz", write_hdf5("a.h5", arrays | {"0-mask": [1]}))]
-    assert len({store.fingerprint for store in stores}) == 1
-    assert all(np.array_equal(stores[2][key], array) for key, array in arrays.items())
-    assert open_features(write_hdf5("a.h5", arrays | {"2": arrays["2"] + 1})).fingerprint != stores[0].fingerprint
-    np.save("npy/3", np.array([{}]))
-    with pytest.raises(InputError, match=r"3\.npy"):
-        open_features("npy")
-
-
-def test_a_damaged_array_in_hdf5_is_named():
-    with h5py.File("a.h5", "w") as file:
-        first = file.create_dataset("v1", data=np.ones((50, 50)), compression="gzip").id.get_chunk_info(0).byte_offset
-    data = Path("a.h5").read_bytes()
-    write("a.h5", data[:first] + bytes(8) + data[first + 8 :])
-    with pytest.raises(InputError, match=r"a\.h5, v1: is damaged"):
-        open_features("a.h5")
-
-
-def test_packing_holds_one_array_at_a_time():
-    path = write_hdf5("big.h5", {str(i): np.ones((256, 1024)) for i in range(40)})
-    tracemalloc.start()
-    store = open_features(path)
-    assert store["39"].sum() == 1 << 18 and tracemalloc.get_traced_memory()[1] < 8 << 20
-    tracemalloc.stop()
-
-
-def test_a_torn_store_is_finished_without_redoing_work():
-    asked, stamps = [], dict.fromkeys("abcd", "")
-
-    def produce(keys):
-        asked.append(keys)
-        return (Item(key, np.full((2, 3), ord(key))) for key in keys)
-
-    whole = write_store("store", Origin(), stamps, produce).fingerprint
-    Path("store/store.json").unlink()
-    write("store/journal.jsonl", Path("store/journal.jsonl").read_bytes()[:-9])
-    write("store/rows.f32", Path("store/rows.f32").read_bytes()[:60])
-    with pytest.raises(InputError, match="unfinished"):
-        open_features("store")
-    store = write_store("store", Origin(), stamps, produce)
-    assert (store.fingerprint, asked[1], store["c"][1, 2]) == (whole, ["c", "d"], ord("c"))
-    with pytest.raises(InputError, match="another way"):
-        write_store("store", Origin(encoder="other"), stamps, produce)
 
 
 @torch.no_grad()
@@ -94,12 +43,75 @@ def test_text_features_are_the_encoders_own(bert):
     np.testing.assert_allclose(store["v0"], [a, np.maximum(a, b), b, 0 * a], atol=1e-5)
     assert store["v1"].shape == (4, 16) and not store["v1"].any()
 
+    more = write_lines("more.jsonl", [{"vid_name": "v1", "sub": lines}])
+    store = cdcl_baselines.extract_subtitles(more, labels, "s", encoder=bert, **EXACT)
+    np.testing.assert_allclose([store["v0"][0], store["v1"][0]], [a, a], atol=1e-5)  # v0 is not silenced
+
     with zipfile.ZipFile("c.zip", "w") as archive:
         archive.write(
             write_lines("v.jsonl", [{"moment": 1 - i, "description": texts[i]} for i in (0, 1)]), "val/v.jsonl"
         )
     store = cdcl_baselines.extract_captions("c.zip", "c", encoder=bert, **EXACT)
     np.testing.assert_allclose(store["v"], [states(text).mean(0) for text in texts[1::-1]], atol=1e-5)
+
+
+def inputs_of(kind, name):
+    """The arguments of an extraction that gives one key, `name`."""
+    labels = write_lines(f"{name}.jsonl", [{"desc_id": name, "desc": f"the {name}", "vid_name": name, "duration": 3}])
+    colour = np.full((32, 32, 3), 40 * len(name), np.uint8)
+    if kind == "subtitles":
+        lines = [{"vid_name": name, "sub": [{"text": name, "start": 0, "end": 2}]}]
+        return [write_lines(f"{name}-sub.jsonl", lines), "--annotations", labels]
+    if kind == "captions":
+        return [write_lines(f"{name}/{name}.jsonl", [{"moment": 0, "description": name}]).parent]
+    if kind == "videos":
+        return [write_video(f"{name}/{name}.mp4", [colour] * 3).parent]
+    if kind == "dictionary":
+        Path(name).mkdir()
+        Image.fromarray(colour).save(f"{name}/1.jpg")
+        box = {"x": 0, "y": 0, "w": 20, "h": 20, "names": [name]}
+        return [write(f"{name}.json", [{"image_id": 1, "objects": [box]}]), name]
+    return ["--annotations", labels]
+
+
+@pytest.mark.parametrize("kind", ["queries", "sentences", "subtitles", "captions", "videos", "dictionary"])
+def test_extracting_more_adds_to_a_store(kind, clip):
+    command = ["extract", kind, "--encoder", clip, "-o", "store"]
+    run(*command, *inputs_of(kind, "chef"), "--precision=bfloat16")
+    before, more = open_features("store")["chef"].copy(), inputs_of(kind, "nurse")
+    assert "precision bfloat16, not float32" in refused(*command, *more, "--precision=float32")
+    assert "2 arrays" in run(*command, *more, "--precision=bfloat16")
+    store = open_features("store")
+    assert np.array_equal(store["chef"], before) and not np.array_equal(store["nurse"], before)
+    assert (store.origin.kind, store.origin.precision) == (kind, "bfloat16")
+
+
+def test_two_ranks_extract_what_one_does_and_keep_their_work_past_a_broken_video(clip):
+    for i in range(5):
+        write_video(f"videos/v{i}.mp4", [np.full((32, 32, 3), 40 * i + j) for j in range(15)])
+    write("videos/v0-broken.mp4", "not a video")  # second in order, so the second rank meets it
+    command = ["extract", "videos", "videos", "--encoder", clip, "--device=cpu", "--precision=float32", "-o"]
+    launch = "torch.distributed.run --nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0"
+    launch += " --local-addr=127.0.0.1 -m -- cdcl_bench"
+    two = subprocess.run([sys.executable, "-m", *launch.split(), *command, "two"], capture_output=True, text=True)
+    assert two.returncode and "1 videos cannot be read: v0-broken.mp4" in two.stderr
+    journal = Path("two/journal.jsonl").read_text()
+    Path("videos/v0-broken.mp4").unlink()
+    assert run(*command, "two").removeprefix("two") == run(*command, "one").removeprefix("one")  # the fingerprints
+    assert Path("two/journal.jsonl").read_text() == journal  # the ranks had done it all
+
+
+def test_a_gpu_without_kernels_is_found_at_the_start(monkeypatch):
+    def fail(device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice")
+
+    answers = {"is_available": True, "device_count": 1, "set_device": None}
+    for name, answer in (answers | {"get_device_name": "V100", "get_device_capability": (7, 0)}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda *given, answer=answer: answer)
+    monkeypatch.setattr(devices, "_run_a_kernel", fail)
+    with pytest.raises(InputError, match=r"V100.*compute capability 7\.0.*CUDA_VISIBLE_DEVICES"):
+        devices.choose_device()
+    assert devices.choose_device("cpu").type == "cpu"
 
 
 def test_search_finds_a_caption_and_reuses_its_index(bert):

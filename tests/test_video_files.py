@@ -48,12 +48,47 @@ def test_a_variable_frame_rate_follows_the_time_stamps():
     assert shown(write_video("v.mkv", greys(6), [0, 1, 2, 25, 26, 41], crf="5"))[0][:5] == [0, 2, 2, 4, 4]
 
 
+def write_frames(path, frames, prepare):
+    with av.open(path, "w") as container:
+        stream = container.add_stream("libx264", 10, options={"crf": "2"})
+        context = stream.codec_context
+        context.width, context.height, context.pix_fmt = frames[0].width, frames[0].height, frames[0].format.name
+        prepare(stream)
+        for frame in [*frames, None]:
+            container.mux(stream.encode(frame))
+    return Path(path)
+
+
 @pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write such a file")
-def test_a_phone_video_comes_out_upright():
-    upright = np.zeros((64, 48, 3))
-    upright[:32] = 255
-    (frame,), _ = read_frames(write_video("phone.mp4", [np.rot90(upright)] * 3, rotation=-90), Shape(32, 32))
-    assert frame[:12].min() > 200 and frame[20:].max() < 50
+@pytest.mark.parametrize("mirrored", [False, True])
+@pytest.mark.parametrize("turns", [0, 1, 2, -1])
+def test_a_phone_video_comes_out_as_it_is_displayed(turns, mirrored):
+    seen = np.array([[0, 80], [160, 240]], np.uint8).repeat(32, 0).repeat(24, 1)
+    stored = np.rot90(np.fliplr(seen) if mirrored else seen, -turns)
+    frames = [av.VideoFrame.from_ndarray(np.ascontiguousarray(stored), "gray").reformat(format="yuv420p")]
+    path = write_frames("phone.mp4", frames, lambda stream: stream.set_display_rotation(90 * turns, hflip=mirrored))
+    (frame,), _ = read_frames(path, Shape(32, 32))
+    np.testing.assert_allclose(frame[8::16, 8::16, 0], [[0, 80], [160, 240]], atol=25)
+
+
+@pytest.mark.parametrize(
+    ("transfer", "signals"), [(16, [0, 0.38, 0.58, 0.75]), (18, [0, 0.38, 0.75, 1])], ids=["PQ", "HLG"]
+)
+def test_hdr_is_tone_mapped(transfer, signals):
+    """The signals are ITU-R BT.2408's for black, a grey card (26 cd/m2), white (203) and a highlight (1,000)."""
+
+    def tag(stream):
+        context = stream.codec_context
+        context.color_trc, context.color_primaries, context.colorspace, context.color_range = transfer, 9, 9, 1
+
+    luma = np.round(64 + 876 * np.array(signals)).repeat(16)[None].repeat(64, 0)
+    planes = np.stack([luma, np.full_like(luma, 512), np.full_like(luma, 512)]).astype("<u2")
+    stored = av.VideoFrame(64, 64, "yuv444p10le")
+    for plane, values in zip(stored.planes, planes, strict=True):
+        plane.update(values.tobytes())
+    (frame,), _ = read_frames(write_frames("hdr.mp4", [stored], tag), Shape(64, 64))
+    black, grey, white, highlight = frame[32, 8::16].mean(axis=1)
+    assert black < 3 and grey == pytest.approx(255 * (26 / 203) ** (1 / 2.4), abs=3) and 230 < white < highlight - 8
 
 
 def test_a_long_video_is_encoded_a_part_at_a_time(monkeypatch):

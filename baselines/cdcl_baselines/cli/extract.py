@@ -1,5 +1,6 @@
 """`extract`."""
 
+import os
 from typing import Any
 
 import click
@@ -43,9 +44,9 @@ def _run(name: str, given: dict[str, Any]) -> None:
 
             given["annotations"] = load_split(split, folder).queries()
     store = getattr(cdcl_baselines, name)(**given)
-    click.echo(
-        f"{store.name}: {len(store.entries):,} arrays of width {store.width}, fingerprint {store.fingerprint[:12]}"
-    )
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process reports
+        size = f"{len(store.entries):,} arrays of width {store.width}"
+        click.echo(f"{store.name}: {size}, fingerprint {store.fingerprint[:12]}")
 
 
 @extract.command()

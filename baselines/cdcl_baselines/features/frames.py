@@ -5,35 +5,19 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import av
 import numpy as np
 from numpy.typing import NDArray
 
+from cdcl_baselines.features.pictures import Pixels, Shape, picture
 from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.errors import InputError
 
+__all__ = ["Pixels", "Shape", "evenly", "read_frames"]
 MAX_HOURS = 24
 HELD = 240  # frames that wait to be encoded together
-Pixels = NDArray[np.uint8]
-
-
-class Shape(NamedTuple):
-    """The shorter side is resized to `short`, and the centre square of side `crop` is kept; or all is `squeezed` in."""
-
-    short: int = 224
-    crop: int = 224
-    squeezed: bool = False
-
-    def resized(self, width: float, height: float) -> tuple[int, int]:
-        width, height = (1, 1) if self.squeezed else (width, height)
-        shorter = min(width, height)
-        return max(self.crop, int(self.short * width / shorter)), max(self.crop, int(self.short * height / shorter))
-
-    def cropped(self, image: Pixels) -> Pixels:
-        top, left = ((side - self.crop) // 2 for side in image.shape[:2])
-        return image[top : top + self.crop, left : left + self.crop]
 
 
 def evenly(count: int, most: int | None) -> Ints:
@@ -85,9 +69,9 @@ def read_frames(
             found, parts = _encoded(_decode_all(path, wanted, shape), encode)
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path}: cannot be decoded: {error.strerror}.") from None
-    if not found or (
-        len(found) < len(wanted) and max(found) < len(timeline.stamps) - 4 and len(wanted - found.keys()) > 1
-    ):
+    # Many sound files list a few more packets than they have frames, so the last frame stands in for those.
+    reaches_end = bool(found) and max(found) >= len(timeline.stamps) - 4
+    if not found or (len(wanted) - len(found) > 1 and not reaches_end):
         raise InputError(f"{path}: is damaged: {len(found)} of the {len(wanted)} frames needed can be decoded.")
     last = found[max(found)]
     return np.concatenate(parts)[[found.get(index, last) for index in shown]], timeline.seconds
@@ -150,7 +134,7 @@ def _decode_needed(path: Path, timeline: _Timeline, shown: set[int], shape: Shap
             if needed[i]:
                 decoder.skip_frame = "DEFAULT" if wanted[i] else "NONREF"
                 frames = decoder.decode(packet) + ([] if needed[i + 1] else decoder.decode(None))
-                yield from ((index_of[f.pts], _picture(f, decoder, shape)) for f in frames if f.pts in index_of)
+                yield from ((index_of[f.pts], picture(f, decoder, shape)) for f in frames if f.pts in index_of)
                 if not needed[i + 1]:
                     decoder.flush_buffers()
 
@@ -160,10 +144,4 @@ def _decode_all(path: Path, shown: set[int], shape: Shape) -> Iterator[tuple[int
         stream = container.streams.video[0]
         for index, frame in zip(range(max(shown) + 1), container.decode(stream), strict=False):
             if index in shown:
-                yield index, _picture(frame, stream.codec_context, shape)
-
-
-def _picture(frame: Any, decoder: Any, shape: Shape) -> Pixels:
-    width, height = shape.resized(frame.width * float(decoder.sample_aspect_ratio or 1), frame.height)
-    image = frame.to_ndarray(width=width, height=height, format="rgb24", interpolation="BICUBIC")
-    return np.rot90(shape.cropped(image), round(frame.rotation / 90))
+                yield index, picture(frame, stream.codec_context, shape)

@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import ImageProcessingMixin
 
 from cdcl_baselines.devices import choose_device, choose_precision
-from cdcl_baselines.features.frames import Pixels, Shape
+from cdcl_baselines.features.pictures import Pixels, Shape
 from cdcl_baselines.features.pretrained import fetched, load_model
 from cdcl_bench.arrays import Floats
 

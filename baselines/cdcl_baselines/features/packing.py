@@ -1,1 +1,5 @@
-from cdcl_bench.features.packing import open_features as open_features
+"""The public name of the function that opens features."""
+
+from cdcl_bench.features.packing import open_features
+
+__all__ = ["open_features"]

@@ -17,6 +17,7 @@ from cdcl_bench.errors import InputError, some
 from cdcl_bench.features.keys import ById, stamp_of
 from cdcl_bench.features.origin import TEXT_KINDS, Origin
 from cdcl_bench.features.store import Item, Store
+from cdcl_bench.features.writing import FILLER
 from cdcl_bench.files.content import PathLike
 
 log = logging.getLogger(__name__)
@@ -65,7 +66,11 @@ def extract_captions(
     paths: Paths, output: PathLike, *, clip_seconds: float = 2.0, **encoding: Unpack[Encoding]
 ) -> Store:
     """For each video: the sentence vector of each clip's caption."""
-    texts = {video: captions for path in path_list(paths) for video, captions in read_clip_captions(path).items()}
+    texts: dict[str, list[str]] = {}
+    for path in path_list(paths):
+        for video, captions in read_clip_captions(path).items():
+            if texts.setdefault(video, captions) != captions:
+                raise InputError(f"{path}: has other captions for {video} than an earlier path. Keep one.")
     return _extract(
         "captions", texts, output, encoding, lambda key, rows, width: Item(key, np.concatenate(rows)), clip_seconds
     )
@@ -85,7 +90,9 @@ def extract_subtitles(
     if silent := [video for video in queries.videos if video not in subtitles]:
         if len(silent) == len(queries.videos):
             raise InputError(f"{path}: has subtitles for none of the videos of {queries.source}.")
-        log.warning("%s has no subtitles for %d videos, which get zeros: %s.", path, len(silent), some(silent))
+        log.warning(
+            "%s has no subtitles for %d videos, which get zeros if they are new: %s.", path, len(silent), some(silent)
+        )
     lines = {video: [line for line in subtitles.get(video, []) if line.text.strip()] for video in queries.videos}
 
     def pooled(video: str, rows: list[Floats], width: int) -> Item:
@@ -97,8 +104,9 @@ def extract_subtitles(
         return Item(video, np.where(np.isinf(clips), 0, clips), seconds)
 
     texts = {video: [line.text for line in spoken] for video, spoken in lines.items()}
-    sources = {video: (spoken, queries.video_durations[video]) for video, spoken in lines.items()}
-    return _extract("subtitles", texts, output, encoding, pooled, clip_seconds, dict(sources))
+    durations = queries.video_durations
+    stamps = {video: stamp_of((spoken, durations[video])) if spoken else FILLER for video, spoken in lines.items()}
+    return _extract("subtitles", texts, output, encoding, pooled, clip_seconds, stamps)
 
 
 def encode_like(origin: Origin, text: str, encoder: str | None = None, device: str = "auto") -> Floats:
@@ -141,9 +149,9 @@ def _extract(
     encoding: Encoding,
     combine: Callable[[str, list[Floats], int], Item],
     clip_seconds: float | None = None,
-    sources: dict[str, object] | None = None,
+    stamps: dict[str, str] | None = None,
 ) -> Store:
-    """Encode each key's texts, and `combine` their rows. `sources` is what a key is made from, if more than these."""
+    """Encode each key's texts, and `combine` their rows. Pass `stamps` if a key is made from more than these."""
     from cdcl_baselines.features.extraction import extract, origin_of
     from cdcl_baselines.features.text_encoders import load_text_encoder, pipeline_of
 
@@ -162,7 +170,7 @@ def _extract(
             rows = iter(encoder.encode([text for key in chunk for text in texts[key]], tokens=tokens, limit=limit))
             yield from (combine(key, [next(rows) for _ in texts[key]], encoder.width) for key in chunk)
 
-    stamps = {key: stamp_of(source) for key, source in (sources or texts).items()}
+    stamps = stamps or {key: stamp_of(own) for key, own in texts.items()}
     return extract(output, origin, stamps, produce)
 
 

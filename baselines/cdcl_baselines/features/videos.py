@@ -73,7 +73,7 @@ def extract_videos(
         if faults and not skip_unreadable:
             raise InputError(
                 f"{folder}: {len(faults)} videos cannot be read: {some(sorted(faults))}. The others are done. "
-                "Mend or remove those, or pass --skip-unreadable, and run this again."
+                "Repair or remove those, or pass --skip-unreadable, and run this again."
             )
 
     stamps = {key: stamp_of(path.stat().st_size, path.stat().st_mtime_ns) for key, path in files.items()}

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from PIL import Image
 
-from cdcl_baselines.features.frames import Pixels, Shape
+from cdcl_baselines.features.pictures import Pixels, Shape
 from cdcl_baselines.features.videos import DEFAULT_ENCODER
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.features.folders import files_by_id

@@ -6,7 +6,7 @@ Rows and a journal are only ever appended to. The index is replaced last, so a s
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -32,17 +32,23 @@ from cdcl_bench.files.atomic import check_writable, locked, write_bytes
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.progress import progress
 
-__all__ = ["Item", "Producer", "append_to_store", "stamp_of", "write_store"]
+__all__ = ["FILLER", "Item", "Producer", "append_to_store", "stamp_of", "write_store"]
 log = logging.getLogger(__name__)
+FILLER = "filler"
 Producer = Callable[[list[str]], Iterable[Item]]
 
 
-def write_store(folder: PathLike, origin: Origin, stamps: dict[str, str], produce: Producer, name: str = "") -> Store:
-    """Add these keys to a store, or start one. `produce` is asked for those that it lacks, or has by another stamp."""
+def write_store(
+    folder: PathLike, origin: Origin, stamps: Mapping[str, str], produce: Producer, name: str = ""
+) -> Store:
+    """Add these keys to a store, or start one. `produce` is asked for those that it lacks, or has by another stamp.
+
+    A key whose stamp is FILLER never replaces one that is there.
+    """
     name = name or str(folder)
 
     def lacking(stored: dict[str, str]) -> Iterator[tuple[Item, str]]:
-        todo = [key for key, stamp in stamps.items() if stored.get(key) != stamp]
+        todo = [key for key, stamp in stamps.items() if key not in stored or stamp not in (stored[key], FILLER)]
         if not todo:
             return
         if changed := [key for key in todo if key in stored]:
