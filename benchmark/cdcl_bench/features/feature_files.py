@@ -1,7 +1,9 @@
 """What every layout of features offers: to be read an array at a time, and to be written again with other arrays."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -10,6 +12,7 @@ from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.features.keys import ById, require_keys
 from cdcl_bench.features.origin import Origin
 from cdcl_bench.features.store import Item
+from cdcl_bench.files.atomic import DRAFT_PREFIX
 
 
 class Copy(NamedTuple):
@@ -19,6 +22,20 @@ class Copy(NamedTuple):
     source: str
     rows: Floats | None = None
     seconds: float = 0.0
+
+
+Copier = Callable[[list[str]], Iterable[Copy]]
+
+
+class Size(NamedTuple):
+    rows: int
+    row_bytes: int
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], item_bytes: int) -> Self:
+        """An array with a single axis is one row."""
+        rows = shape[0] if len(shape) > 1 else 1
+        return cls(rows, math.prod(shape) * item_bytes // max(rows, 1))
 
 
 class FeatureFiles(ABC):
@@ -52,5 +69,23 @@ class FeatureFiles(ABC):
         """The features under these stored names."""
 
     @abstractmethod
-    def write_like(self, folder: Path, copies: Iterable[Copy]) -> str:
-        """Write into a new folder in this layout, and return the source that opens the result."""
+    def sizes(self, keys: Iterable[str]) -> Iterator[Size]:
+        """The size of each id's array, without reading its values."""
+
+    @abstractmethod
+    def write_like(self, folder: Path, keys: list[str], copies: Copier) -> str:
+        """Write these keys in this layout into a folder of our own, and return the source that opens the result.
+
+        `copies` is asked for the keys that an earlier, killed call has not finished.
+        """
+
+
+@contextmanager
+def unflushed(target: Path) -> Iterator[Path]:
+    """As `staged`, for a new file among thousands, where waiting for the disk would take longer than the writing.
+
+    A killed writer leaves no half file under the name, and the next one reuses its draft.
+    """
+    draft = target.with_name(DRAFT_PREFIX + target.name)
+    yield draft
+    draft.replace(target)

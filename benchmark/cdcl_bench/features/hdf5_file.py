@@ -1,6 +1,7 @@
 """An HDF5 file with a dataset for each id, as TVR's are, or a group for each id, as ActivityNet's C3D file has."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import h5py
 import numpy as np
 
 from cdcl_bench.errors import InputError, some
-from cdcl_bench.features.feature_files import Copy, FeatureFiles
+from cdcl_bench.features.feature_files import Copier, Copy, FeatureFiles, Size, unflushed
 from cdcl_bench.features.origin import Origin
 from cdcl_bench.features.store import Item
 
@@ -41,18 +42,31 @@ class Hdf5File(FeatureFiles):
                     raise InputError(f"{self.path}, {name}: {cause}") from None
                 yield Item(name, rows)
 
-    def write_like(self, folder: Path, copies: Iterable[Copy]) -> str:
+    def sizes(self, keys: Iterable[str]) -> Iterator[Size]:
+        with h5py.File(self.path, "r") as file:
+            for key in keys:
+                dataset = file[self._dataset_path(file, self.stored_names[key])]
+                yield Size.of(dataset.shape, dataset.dtype.itemsize)
+
+    def write_like(self, folder: Path, keys: list[str], copies: Copier) -> str:
+        """A kill can corrupt an HDF5 file anywhere, so an unfinished one is begun again."""
         folder.mkdir(parents=True, exist_ok=True)
         target = folder / self.path.name
-        with h5py.File(self.path, "r") as file, h5py.File(target, "x") as written:
-            for copy in copies:
-                name = self.stored_names[copy.source]
-                path = self._dataset_path(file, name)
-                rows = file[path][()] if copy.rows is None else copy.rows.astype(file[path].dtype)
-                written[copy.key + path.removeprefix(name)] = rows
-                if name + MASK in file:  # clips without subtitles are rows of zeros
-                    written[copy.key + MASK] = rows.any(axis=-1).astype(file[name + MASK].dtype)
+        if not target.exists():
+            with unflushed(target) as draft, h5py.File(self.path, "r") as file, h5py.File(draft, "w") as written:
+                self._copy(file, written, copies(keys))
         return str(target) + (f"::{self.array}" if self.array else "")
+
+    def _copy(self, file: Any, written: Any, copies: Iterable[Copy]) -> None:
+        for source, group in groupby(copies, lambda copy: copy.source):
+            name = self.stored_names[source]
+            path = self._dataset_path(file, name)
+            dataset, mask = file[path], file.get(name + MASK)
+            for copy in group:
+                rows = dataset[()] if copy.rows is None else copy.rows.astype(dataset.dtype, copy=False)
+                written[copy.key + path.removeprefix(name)] = rows
+                if mask is not None:  # clips without subtitles are rows of zeros
+                    written[copy.key + MASK] = rows.any(axis=-1).astype(mask.dtype)
 
     def _dataset_path(self, file: Any, name: str) -> str:
         path = name

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
-from cdcl_bench.features.feature_files import Copy, FeatureFiles
+from cdcl_bench.features.feature_files import Copier, Copy, FeatureFiles, Size
 from cdcl_bench.features.keys import ById
 from cdcl_bench.features.numpy_folder import ID, NumpyFolder
-from cdcl_bench.features.store import INDEX, JOURNAL, Item, Store
+from cdcl_bench.features.store import INDEX, JOURNAL, ROWS, Item, Store
 from cdcl_bench.features.writing import append_to_store
 from cdcl_bench.files.content import PathLike
 
@@ -52,17 +54,23 @@ class StoreFiles(FeatureFiles):
         return self
 
     def read_stored(self, names: Iterable[str]) -> Iterator[Item]:
-        return map(self.store.item, names)
+        """Rows are read, not mapped, as the pages of a mapping would stay in the memory of the process."""
+        width = self.store.width
+        for name in names:
+            entry = self.store.entries[name]
+            rows = np.fromfile(self.store.folder / ROWS, "<f4", entry.count * width, offset=4 * entry.first * width)
+            yield self.store.item(name)._replace(rows=rows.reshape(-1, width))
 
-    def write_like(self, folder: Path, copies: Iterable[Copy]) -> str:
-        def stamped() -> Iterator[tuple[Item, str]]:
-            for copy in copies:
-                item = self.store.item(copy.source)._replace(key=copy.key)
-                if copy.rows is not None:
-                    item = Item(copy.key, copy.rows, copy.seconds)
-                yield item, self.store.entries[copy.source].stamp
+    def sizes(self, keys: Iterable[str]) -> Iterator[Size]:
+        return (Size(self.store.entries[key].count, 4 * self.store.width) for key in keys)
 
-        append_to_store(folder, self.origin, lambda stored: stamped())
+    def write_like(self, folder: Path, keys: list[str], copies: Copier) -> str:
+        def lacking(stored: dict[str, str]) -> Iterator[tuple[Item, str]]:
+            for copy in copies([key for key in keys if key not in stored]):
+                item = self.read(copy.source) if copy.rows is None else Item(copy.key, copy.rows, copy.seconds)
+                yield item._replace(key=copy.key), self.store.entries[copy.source].stamp
+
+        append_to_store(folder, self.origin, lacking)
         return str(folder)
 
 

@@ -1,17 +1,20 @@
 """A folder with one `.npy` or `.npz` file for each id."""
 
 import re
+import shutil
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cdcl_bench.errors import InputError, some
-from cdcl_bench.features.feature_files import Copy, FeatureFiles
+from cdcl_bench.features.feature_files import Copier, Copy, FeatureFiles, Size, unflushed
 from cdcl_bench.features.folders import files_under, one_file_each
 from cdcl_bench.features.origin import POOLER, Origin
 from cdcl_bench.features.store import Item
@@ -19,6 +22,7 @@ from cdcl_bench.features.store import Item
 ID = "{id}"
 USUAL_NAMES = ("features", "last_hidden_state")  # Moment-DETR's and Lighthouse's, for clips and for tokens
 FILES_TO_TIME = 16
+FILES_TO_KEEP = 2  # several copies in a row are made from one file
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -28,6 +32,7 @@ class NumpyFolder(FeatureFiles):
     def __init__(self, name: str, folder: Path, pattern: str, array: str, read_pooler: bool) -> None:
         paths = files_under(folder, (".npy", ".npz"))
         self.array, self.given_pattern = array, pattern
+        self._load = lru_cache(FILES_TO_KEEP)(self._load_anew)
         if pattern:
             self.pattern = pattern
             self.files = _matching(paths, folder, pattern)
@@ -47,32 +52,47 @@ class NumpyFolder(FeatureFiles):
                 raise InputError(f"{self.files[name]}: has no {POOLER}, unlike {self.paths[0]}.")
             yield Item(name, arrays[main], sentence=arrays[POOLER] if self.has_pooler else None)
 
-    def write_like(self, folder: Path, copies: Iterable[Copy]) -> str:
-        for copy in copies:
-            source = self.files[self.stored_names[copy.source]]
-            arrays, main = self._load(source)
-            if copy.rows is not None:
-                arrays = self._with_rows(arrays, main, copy.rows)
-            name = self.pattern if self.given_pattern else self.pattern + source.suffix
-            target = folder / name.replace(ID, copy.key)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open("xb") as file:
-                if main:
-                    np.savez(file, **arrays)  # type: ignore[arg-type]
-                else:
-                    np.save(file, arrays[main])
+    def sizes(self, keys: Iterable[str]) -> Iterator[Size]:
+        _, usual_name = self._load(self.paths[0])
+        for key in keys:
+            path = self.files[self.stored_names[key]]
+            size = _size_in_header(path, usual_name)
+            if size is None:  # reading the whole file either finds the array or says what is wrong
+                arrays, main = self._load(path)
+                size = Size.of(arrays[main].shape, arrays[main].itemsize)
+            yield size
+
+    def write_like(self, folder: Path, keys: list[str], copies: Copier) -> str:
+        pattern = self.pattern if self.given_pattern else self.pattern + self.paths[0].suffix
+        targets = {key: folder / pattern.replace(ID, key) for key in keys}
+        for parent in {target.parent for target in targets.values()}:
+            parent.mkdir(parents=True, exist_ok=True)
+        for copy in copies([key for key in keys if not targets[key].exists()]):
+            with unflushed(targets[copy.key]) as draft:
+                self._write(copy, draft, packed=pattern.lower().endswith(".npz"))
         return str(folder / self.given_pattern) + (f"::{self.array}" if self.array else "")
+
+    def _write(self, copy: Copy, target: Path, packed: bool) -> None:
+        source = self.files[self.stored_names[copy.source]]
+        if copy.rows is None:
+            shutil.copyfile(source, target)
+            return
+        with target.open("wb") as file:
+            if packed:
+                np.savez(file, **self._with_rows(*self._load(source), copy.rows))  # type: ignore[arg-type]
+            else:
+                np.save(file, copy.rows)
 
     def _with_rows(self, arrays: Arrays, main: str, rows: NDArray[Any]) -> Arrays:
         """Times are laid out anew. Whatever else a file holds describes the old rows, and is left out."""
-        written = {main: rows.astype(arrays[main].dtype)}
+        written = {main or USUAL_NAMES[0]: rows.astype(arrays[main].dtype, copy=False)}
         name = _times_name(arrays, main)
         if name and self.origin.clip_seconds:
             times = arrays[name][0] + self.origin.clip_seconds * np.arange(len(rows))
             written[name] = times.astype(arrays[name].dtype)
         return written
 
-    def _load(self, path: Path) -> tuple[Arrays, str]:
+    def _load_anew(self, path: Path) -> tuple[Arrays, str]:
         """A file's arrays, and the name of the one that holds the features. An `.npy` file's has no name."""
         try:
             loaded = np.load(path, allow_pickle=False)
@@ -111,6 +131,20 @@ class NumpyFolder(FeatureFiles):
             steps += np.diff(arrays[name]).tolist()
         step = round(float(np.mean(steps)), 3) if steps else 0.0
         return step if step > 0 and np.allclose(steps, step, rtol=0.1) else None
+
+
+def _size_in_header(path: Path, name: str) -> Size | None:
+    """Of an `.npy` file, or of the array with this name in an `.npz` file."""
+
+    def read(file: IO[bytes]) -> Size | None:
+        if np.lib.format.read_magic(file) != (1, 0):
+            return None
+        shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        return Size.of(shape, dtype.itemsize)
+
+    with suppress(KeyError, ValueError, zipfile.BadZipFile), path.open("rb") as file:
+        return read(zipfile.ZipFile(file).open(f"{name}.npy") if name else file)
+    return None
 
 
 def _readable_arrays(archive: Any) -> Arrays:

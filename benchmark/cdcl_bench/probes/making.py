@@ -1,0 +1,200 @@
+"""Write a probe into a folder, with its features or video files in the layout that they came in."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Unpack
+
+import msgspec
+
+from cdcl_bench.datasets import tvr
+from cdcl_bench.datasets.columns import Query
+from cdcl_bench.datasets.ids import as_json_id
+from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.errors import InputError
+from cdcl_bench.features.feature_files import Copy, FeatureFiles
+from cdcl_bench.features.keys import stamp_of
+from cdcl_bench.features.layouts import Address
+from cdcl_bench.features.parallel import in_parallel
+from cdcl_bench.files.atomic import DRAFT_PREFIX, LOCK, locked, write_bytes
+from cdcl_bench.files.content import PathLike
+from cdcl_bench.files.inputs import protecting_inputs
+from cdcl_bench.files.json_text import loads
+from cdcl_bench.probes.planning import Plan
+from cdcl_bench.probes.preparing import Prepared, ProbeOptions, prepare
+from cdcl_bench.probes.probe import EDITS, MANIFEST, QUERIES, UNFINISHED, Manifest, Probe, read_manifest
+from cdcl_bench.probes.streams import ArrayStream, Stream, VideoStream
+from cdcl_bench.progress import progress
+
+log = logging.getLogger(__name__)
+H264_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")  # other video files become .mp4
+RATED_CLIP_SECONDS = 2  # of QVHighlights' saliency labels
+
+
+@protecting_inputs()
+def make_probe(output: PathLike, **options: Unpack[ProbeOptions]) -> Probe:
+    """Write a probe for the user's own code to answer. Call it again to finish one that was interrupted."""
+    prepared = prepare(**options)
+    write_probe(Path(output), prepared)
+    return prepared.plan.probe
+
+
+def write_probe(folder: Path, prepared: Prepared) -> None:
+    plan, streams, query_features = prepared
+    inputs = [*streams, query_features] if query_features else streams
+    manifest = msgspec.structs.replace(plan.probe.manifest, inputs=[_stamp(each.paths) for each in inputs])
+    _check_folder(folder, manifest)
+    _check_disk(folder, _bytes_needed(prepared))
+    with locked(folder):
+        # The manifest bears another name until all is written, so that no one scores or runs half a probe.
+        if not (folder / MANIFEST).exists():
+            write_bytes(folder / UNFINISHED, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n", ours=True)
+        written = []
+        for stream, target in zip(streams, _stream_folders(folder, streams), strict=True):
+            option = "--subtitles" if stream.is_subtitles else "--video"
+            if isinstance(stream, VideoStream):
+                written.append(f"{option} {_write_videos(stream, target, plan, folder)}")
+            else:
+                written.append(f"{option} {_write_clips(stream, target, plan)}")
+        if query_features:
+            written.append(f"--queries {_write_query_features(query_features, folder / 'queries', plan)}")
+        for name, lines in ((EDITS, _edit_lines), (QUERIES, _query_lines)):
+            if not (folder / name).exists():
+                write_bytes(folder / name, lines(plan), ours=True)
+        if (folder / UNFINISHED).exists():
+            (folder / UNFINISHED).replace(folder / MANIFEST)
+    log.info("Wrote %s", " ".join([f"--annotations {folder / QUERIES}", *written]))
+
+
+def _stamp(paths: list[Path]) -> str:
+    states = [path.stat() for path in paths]
+    return stamp_of([(state.st_size, state.st_mtime_ns) for state in states])
+
+
+def _check_folder(folder: Path, manifest: Manifest) -> None:
+    """Refuse a folder that is neither empty nor an earlier attempt at this very probe."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file. Give the probe a new folder.")
+    for name in (MANIFEST, UNFINISHED):
+        if (folder / name).exists():
+            earlier = read_manifest(folder / name)
+            if (earlier.digest, earlier.inputs) != (manifest.digest, manifest.inputs):
+                raise InputError(f"{folder}: holds a probe of other labels, features or options. Choose a new folder.")
+            return
+    if any(path.name != LOCK and not path.name.startswith(DRAFT_PREFIX) for path in folder.glob("*")):
+        raise InputError(f"{folder}: holds other files. Give the probe a new folder.")
+
+
+def _bytes_needed(prepared: Prepared) -> int:
+    plan, streams, query_features = prepared
+    clip_seconds = plan.probe.manifest.parameters.clip_seconds
+    needed = sum(stream.bytes_of(edit, clip_seconds) for stream in streams for edit in plan.edits)
+    if query_features:
+        names = list(dict.fromkeys(plan.probe.source_ids))
+        sizes = dict(zip(names, query_features.sizes(names), strict=True))
+        needed += sum(sizes[name].rows * sizes[name].row_bytes for name in plan.probe.source_ids)
+    return needed + sum(len(text) + 400 for text in plan.probe.queries.texts)  # the lines of the two listings
+
+
+def _check_disk(folder: Path, needed: int) -> None:
+    from rich.filesize import decimal
+
+    free = shutil.disk_usage(next(path for path in [folder, *folder.absolute().parents] if path.exists())).free
+    log.info("The probe needs about %s of disk, and %s are free.", decimal(needed), decimal(free))
+    if needed > free and needed > free + sum(path.stat().st_size for path in folder.rglob("*")):
+        raise InputError(f"{folder}: has too little free disk. Free some, or ask for fewer queries with --at-most.")
+
+
+def _stream_folders(folder: Path, streams: list[Stream]) -> list[Path]:
+    """One video stream goes into `video`, and each of several into a folder of its own name within that."""
+    names = [Address.of(each.name).path.resolve().stem for each in streams if not each.is_subtitles and each.paths]
+    if len(set(names)) < len(names):
+        names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
+    video = [folder / "video" / name for name in names] if len(names) > 1 else [folder / "video"]
+    return [folder / "subtitles" if each.is_subtitles else video.pop(0) for each in streams]
+
+
+def _with_progress(rows: dict[str, int], keys: list[str], folder: Path) -> Iterator[tuple[str, int]]:
+    with progress(f"Writing {folder}", len(rows), len(rows) - len(keys)) as advance:
+        for key in keys:
+            yield key, rows[key]
+            advance(1)
+
+
+def _write_clips(stream: ArrayStream, folder: Path, plan: Plan) -> str:
+    queries = plan.probe.queries
+    rows = {queries.video_ids[row]: row for row in plan.rows_by_source()}
+
+    def copies(keys: list[str]) -> Iterator[Copy]:
+        for key, row in _with_progress(rows, keys, folder):
+            yield Copy(key, plan.sources[row].video, stream.cut(plan.edits[row]), float(queries.duration[row]))
+
+    return stream.files.write_like(folder, list(rows), copies)
+
+
+def _write_query_features(files: FeatureFiles, folder: Path, plan: Plan) -> str:
+    rows = {plan.probe.queries.ids[row]: row for row in plan.rows_by_source()}
+
+    def copies(keys: list[str]) -> Iterator[Copy]:
+        return (Copy(key, plan.sources[row].id) for key, row in _with_progress(rows, keys, folder))
+
+    return files.write_like(folder, list(rows), copies)
+
+
+def _write_videos(stream: VideoStream, folder: Path, plan: Plan, scratch: Path) -> str:
+    from cdcl_bench.probes.video_writing import write_edits
+
+    def path_of(row: int) -> Path:
+        suffix = stream.files[plan.sources[row].video].suffix
+        return folder / (plan.probe.queries.video_ids[row] + (suffix if suffix.lower() in H264_SUFFIXES else ".mp4"))
+
+    def write(rows: list[int]) -> int:
+        """All of a video's edits are planned together, even if some exist, so that a resumed run gives equal files."""
+        edits = {path_of(row): plan.edits[row] for row in rows}
+        write_edits(plan.sources[rows[0]].video, edits, stream.files, clip_seconds, scratch)
+        return len(rows)
+
+    clip_seconds = plan.probe.manifest.parameters.clip_seconds
+    by_video = [list(rows) for _, rows in groupby(plan.rows_by_source(), lambda row: plan.sources[row].video)]
+    unfinished = [rows for rows in by_video if not all(path_of(row).exists() for row in rows)]
+    with progress(f"Writing {folder}", len(plan.edits), len(plan.edits) - sum(map(len, unfinished))) as advance:
+        for count in in_parallel(write, unfinished):
+            advance(count)
+    return str(folder)
+
+
+def _edit_lines(plan: Plan) -> bytes:
+    clip_seconds = plan.probe.manifest.parameters.clip_seconds
+    records = [
+        {
+            "video": name,
+            "pieces": [
+                {"video": video, "start": round(first * clip_seconds, 6), "end": round(stop * clip_seconds, 6)}
+                for video, first, stop in edit.pieces
+            ],
+        }
+        for name, edit in zip(plan.probe.queries.video_ids, plan.edits, strict=True)
+    ]
+    return msgspec.json.Encoder().encode_lines(records)
+
+
+def _query_lines(plan: Plan) -> bytes:
+    probe, queries = plan.probe, list(plan.probe.queries)
+    for query, source, trial, edit in zip(queries, plan.sources, probe.trials, plan.edits, strict=True):
+        record = msgspec.to_builtins(trial)
+        if probe.queries.protocol == "qvhighlights":
+            record |= _qvhighlights_keys(query, source, edit.shift * probe.manifest.parameters.clip_seconds)
+        query.record = msgspec.json.encode(record)
+    return tvr.lines(Queries(queries, probe.queries.protocol, probe.queries.source))
+
+
+def _qvhighlights_keys(query: Query, source: Query, shift: float) -> dict[str, Any]:
+    """The keys that code for QVHighlights reads. Its rated clips move too, if they move by whole clips."""
+    keys = {"qid": as_json_id(query.id), "query": query.text, "vid": query.video, "relevant_windows": query.windows}
+    original = loads(source.record, msgspec.json.Decoder()) if source.record else {}
+    if original.get("saliency_scores") and shift % RATED_CLIP_SECONDS == 0:
+        keys["relevant_clip_ids"] = [clip + int(shift // RATED_CLIP_SECONDS) for clip in original["relevant_clip_ids"]]
+        keys["saliency_scores"] = original["saliency_scores"]
+    return keys

@@ -1,0 +1,103 @@
+"""What the move probe would show for models that have no position prior.
+
+A flat row of recalls is not the only innocent one. A span placed at random hits less often at an edge, because it can
+overlap the moment from one side only. A span that follows the content hits more often there, because the edge of the
+video cuts off its overshoot. Both references are built from the model's own spans. Arrays are (queries, places), and
+hold recall in per cent.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cdcl_bench.arrays import Bools, Floats, Ints
+from cdcl_bench.measures.overlap import deciding_iou
+from cdcl_bench.probes.probe import Probe
+
+FIRST, MIDDLE, LAST = 0, 2, 4
+INNER = slice(1, 4)
+POSITIONS = 8  # at which each of a query's five predicted lengths is tried
+AT_EDGE = 0.02  # a boundary within this fraction of the video from an edge touches it
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One run's top spans on the move probe. An unanswered query has a span of no length."""
+
+    probe: Probe
+    recall: Floats
+    start: Floats
+    end: Floats
+    threshold: float
+
+    @cached_property
+    def duration(self) -> Floats:
+        return self.probe.queries.duration[self.probe.moved]
+
+    @cached_property
+    def scattered(self) -> Floats:
+        """The recall of spans of the model's own lengths, placed uniformly at random."""
+        start, end = (times.reshape(len(times), 1, -1) for times in self._placed_at_random)
+        mean: Floats = self._hits(self.probe.moved[..., None], start, end).mean(axis=2)
+        return mean
+
+    @cached_property
+    def carried(self) -> Floats:
+        """The recall of the span predicted at the middle place, if it moved along with the moment.
+
+        It is cut off at an edge if the model's own spans are.
+        """
+        queries = self.probe.queries
+        first_window = queries.windows[queries.window_offsets[self.probe.moved], 0]
+        shift = first_window - first_window[:, [MIDDLE]]
+        start, end = self.start[:, [MIDDLE]] + shift, self.end[:, [MIDDLE]] + shift
+        if (self.start >= -AT_EDGE * self.duration).all():
+            start = np.maximum(start, 0)
+        if (self.end <= (1 + AT_EDGE) * self.duration).all():
+            end = np.minimum(end, self.duration)
+        # A span that touches an edge even when the moment lies at the other one is drawn to it, not cut off by it.
+        at_start, at_end = self.start <= AT_EDGE * self.duration, self.end >= (1 - AT_EDGE) * self.duration
+        anchored = (at_start[:, MIDDLE] & at_start[:, LAST]) | (at_end[:, MIDDLE] & at_end[:, FIRST])
+        recall = self._hits(self.probe.moved, start, end)
+        return np.where(anchored[:, None], recall[:, [MIDDLE]], recall)
+
+    @cached_property
+    def strays(self) -> Floats:
+        """For each query, the recall that its stray spans would earn at an edge, beyond what random strays would.
+
+        A pull to both edges can cancel their handicap and leave the row of recalls flat, but it shows here. Only the
+        spans for inner places count.
+        """
+        stray, at_edge = self._stray_and_at_edge(self.start[..., None], self.end[..., None])
+        random_stray, random_at_edge = self._stray_and_at_edge(*self._placed_at_random)
+        expected = (random_stray * random_at_edge).sum(axis=2) / np.maximum(random_stray.sum(axis=2), 1)
+        excess: Floats = (stray[..., 0] * random_stray.any(axis=2) * (at_edge[..., 0] - expected)).mean(axis=1)
+        return excess
+
+    def _stray_and_at_edge(self, start: Floats, end: Floats) -> tuple[Bools, Floats]:
+        """Of (queries, places, tries) spans. One strays if neither it nor the moment holds the other's centre."""
+        start, end, moment = start[:, INNER], end[:, INNER], self._moment[:, INNER, None]
+        distance = np.abs((start + end) / 2 - moment.mean(axis=3))
+        stray = distance > np.maximum(end - start, moment[..., 1] - moment[..., 0]) / 2
+        at_start, at_end = (self._hits(self.probe.moved[:, edge, None, None], start, end) for edge in (FIRST, LAST))
+        return stray, (at_start + at_end) / 2
+
+    @cached_property
+    def _moment(self) -> Floats:
+        """(queries, places, 2) seconds of each query's longest window."""
+        return self.probe.queries.main_moments[self.probe.moved] * self.duration[..., None]
+
+    @cached_property
+    def _placed_at_random(self) -> tuple[Floats, Floats]:
+        """(queries, places, positions) starts and ends: each span at evenly spaced, mirrored positions."""
+        offset = np.random.RandomState(0).random_sample((*self.start.shape, 1))
+        half = (np.arange(POSITIONS // 2) + offset) / POSITIONS
+        length = np.maximum(self.end - self.start, 0)[..., None]
+        start = np.concatenate([half, 1 - half], axis=2) * (self.duration[..., None] - length)
+        return start, start + length
+
+    def _hits(self, rows: Ints, start: Floats, end: Floats) -> Floats:
+        rows, start, end = np.broadcast_arrays(rows, start, end)
+        overlap = deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0]
+        return 100.0 * (overlap >= self.threshold).reshape(rows.shape)
