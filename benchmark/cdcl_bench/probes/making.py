@@ -151,7 +151,7 @@ def _write_videos(stream: VideoStream, folder: Path, plan: Plan, scratch: Path) 
         return folder / (plan.probe.queries.video_ids[row] + (suffix if suffix.lower() in H264_SUFFIXES else ".mp4"))
 
     def write(rows: list[int]) -> int:
-        """All of a video's edits are planned together, even if some exist, so that a resumed run gives equal files."""
+        """A video's edits are all written, even if some exist, so that their pixels come from one encoding."""
         edits = {path_of(row): plan.edits[row] for row in rows}
         write_edits(plan.sources[rows[0]].video, edits, stream.files, clip_seconds, scratch)
         return len(rows)

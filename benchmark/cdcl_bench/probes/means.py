@@ -1,5 +1,6 @@
 """The mean of a paired difference of recalls, with an error that allows for videos and for seeds."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,17 +15,23 @@ UNSEEN_CHANGES = 3
 
 @dataclass(frozen=True)
 class Mean:
-    """In points of recall. `error` comes from the sample of videos, and `seed_error` from the spread of the seeds."""
+    """In points of recall. The errors are standard ones, from resampled videos and from the spread of the seeds."""
 
     value: float
-    error: float
+    video_error: float
     seed_error: float
+    queries: float
     videos: int
     seeds: int
 
     @property
+    def error(self) -> float:
+        """That of the sample of queries."""
+        return math.sqrt(self.video_error**2 + UNSEEN_CHANGES * (100 / self.queries) ** 2)
+
+    @property
     def total_error(self) -> float:
-        return float(np.hypot(self.error, self.seed_error))
+        return math.hypot(self.error, self.seed_error)
 
     @property
     def degrees(self) -> float:
@@ -48,7 +55,8 @@ class Mean:
 
     def with_more_videos(self, factor: float) -> "Mean":
         """What a sample so many times as large would give, if the value stayed as it is."""
-        return replace(self, error=self.error / factor**0.5, videos=round(self.videos * factor))
+        video_error, videos = self.video_error / math.sqrt(factor), round(self.videos * factor)
+        return replace(self, video_error=video_error, queries=self.queries * factor, videos=videos)
 
 
 def means(columns: list[Floats], video: Ints, seed: int) -> list[Mean]:
@@ -57,9 +65,8 @@ def means(columns: list[Floats], video: Ints, seed: int) -> list[Mean]:
     pooled = np.stack([column.mean(axis=0) for column in columns], axis=1)
     counts = np.bincount(video).astype(float)[:, None]
     errors = np.linalg.norm(deviations(video_sums(video, pooled), counts, seed), axis=0)
-    errors = np.sqrt(errors**2 + UNSEEN_CHANGES * (100 / len(video)) ** 2)
     return [
-        Mean(float(column.mean()), float(error), seed_error(column), len(counts), len(column))
+        Mean(float(column.mean()), float(error), seed_error(column), len(video), len(counts), len(column))
         for column, error in zip(columns, errors, strict=True)
     ]
 

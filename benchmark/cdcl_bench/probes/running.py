@@ -77,7 +77,7 @@ def probe_model(model: Model, *, batch_size: int = 64, **options: Any) -> ProbeR
             questions = [Question(plan.sources[i].id, queries.texts[i], float(queries.duration[i])) for i in batch]
             clips = {role: _cut_in_source_order(stream, plan, batch) for role, stream in arrays.items()}
             if query_features:
-                clips["queries"] = [query_features.read(question.id).rows for question in questions]
+                clips["queries"] = [query_features.read(question.id).rows.copy() for question in questions]
             answers = model(questions, clips)
             if not hasattr(answers, "__len__") or len(answers) != len(batch):
                 raise InputError(

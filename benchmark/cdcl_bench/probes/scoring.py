@@ -114,13 +114,18 @@ class ProbeComparison:
         }
 
 
-def compare_probes(probe: PathLike | Probe, runs: Mapping[str, Sequence[Given]], **options: Any) -> ProbeComparison:
+def compare_probes(
+    probe: PathLike | Probe, runs: Mapping[str, Sequence[Given]] | Sequence[PathLike], **options: Any
+) -> ProbeComparison:
     """Give each method its verdict, and test every pair for which leans more. `options` are those of `score_probe`.
 
-    `runs` maps names to their seeds' predictions.
+    `runs` maps names to their seeds' predictions. Or it lists files, folders of one file a seed, or NAME=FILE,FILE.
     """
     probe = load_probe(probe)
-    results = [score_probe(probe, *seeds, name=name, **options) for name, seeds in runs.items()]
+    from cdcl_bench.scoring.comparison import _parsed
+
+    named = list(runs.items()) if isinstance(runs, Mapping) else [_parsed(str(run)) for run in runs]
+    results = [score_probe(probe, *seeds, name=name, **options) for name, seeds in named]
     return ProbeComparison(results, _differences(probe, results))
 
 

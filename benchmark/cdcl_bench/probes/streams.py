@@ -165,7 +165,8 @@ def clip_length(streams: list[Stream], durations: dict[str, float], given: float
 
 
 def _clip_hint(stream: ArrayStream, durations: dict[str, float]) -> str:
-    likely = np.median([durations[video] / max(size.rows, 1) for video, size in stream.sizes.items()])
+    """The last row of a video covers half a clip on average."""
+    likely = np.median([durations[video] / max(size.rows - 0.5, 1) for video, size in stream.sizes.items()])
     return (
         f"It has a row for about every {likely:.3g} s. Give the exact length with --clip-seconds. Features that were "
         "resampled to a fixed number of rows cannot be probed; pass them as they were before that."

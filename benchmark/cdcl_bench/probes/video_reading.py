@@ -101,7 +101,7 @@ def _stated_seconds(container: Any) -> float:
 
 
 def _timed_frames(container: Any, path: Path) -> Iterator[tuple[float, Any]]:
-    """Each frame with its seconds since the first. AVI and raw streams store no display times, so theirs are counted."""
+    """Each frame with its seconds since the first. AVI and raw streams store none, so there they are counted."""
     stream = container.streams.video[0]
     counted, first_time = container.format.name == "avi", None
     for number, frame in enumerate(container.decode(stream)):

@@ -36,19 +36,18 @@ def write_edits(
     with TemporaryDirectory(prefix=DRAFT_PREFIX, dir=scratch) as folder, ExitStack() as stack:
         reel_path = Path(folder, "reel.mp4")
         reel = _encode_reel(reel_path, [piece for pieces in spliced.values() for piece in pieces], sources, target)
-        sounds = {}
+        encoded, sounds = stack.enter_context(av.open(f"file:{reel_path}")), {}
         if target.has_sound:
             for number, (video, clips) in enumerate(_clips_used(edits).items()):
                 sounds[video] = stack.enter_context(Path(folder, f"{number}.pcm").open("w+b"))
                 copy_sound(sources[video], clips * clip_seconds, sounds[video])
         for path, edit in edits.items():
             with staged(path, ours=True) as draft, av.open(f"file:{draft}", "w", _container_of(path)) as output:
-                with av.open(f"file:{reel_path}") as encoded:
-                    tracks = [_pictures(output, encoded, reel, spliced[path], target.rate)]
-                    if sounds:
-                        tracks.append(_sound(output, sounds, _resampled(edit, clip_seconds * SAMPLE_RATE)))
-                    for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
-                        output.mux(packet)
+                tracks = [_pictures(output, encoded, reel, spliced[path], target.rate)]
+                if sounds:
+                    tracks.append(_sound(output, sounds, _resampled(edit, clip_seconds * SAMPLE_RATE)))
+                for packet in heapq.merge(*tracks, key=lambda packet: packet.dts * packet.time_base):
+                    output.mux(packet)
 
 
 def _container_of(path: Path) -> str:
@@ -83,14 +82,15 @@ def _encode_reel(path: Path, pieces: list[Piece], sources: Mapping[str, Path], t
     reel: Reel = {}
     with av.open(f"file:{path}", "w") as output:
         stream: Any = output.add_stream("libx264", target.rate, options=ENCODER_OPTIONS)
-        stream.width, stream.height, stream.pix_fmt = target.width, target.height, "yuv420p"
+        encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = target.width, target.height, "yuv420p"
         position = 0
         for video, frames in needed.items():
             numbers = sorted(frames)
             for number, frame in zip(numbers, frames_at(sources[video], numbers, target), strict=True):
                 if position == 0:
                     for name in ("colorspace", "color_primaries", "color_trc"):
-                        setattr(stream.codec_context, name, getattr(frame, name, 2))
+                        setattr(encoder, name, getattr(frame, name, 2))
                 frame.pts, frame.time_base = position, 1 / target.rate
                 frame.pict_type = av.video.frame.PictureType.NONE
                 if (video, number) in cuts:
