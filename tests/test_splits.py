@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import subprocess
 import sys
@@ -7,11 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import ks_2samp
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import gaussian_kde, ks_2samp
 
 import cdcl_bench
-from cdcl_bench.splits.assignment import CRITERIA, SUBSETS
-from tests.conftest import ROOT, labels, refused, run, write, write_lines
+from cdcl_bench.datasets import tvr
+from cdcl_bench.datasets.synthetic import synthetic_queries
+from cdcl_bench.splits.assignment import CRITERIA, SUBSETS, assign
+from tests.conftest import ROOT, given_folder, invoked, labels, refused, run, write, write_lines
 
 
 def test_real_scores_and_ood_videos_are_scipys(real, tvr_val):
@@ -65,6 +70,9 @@ def test_a_version_never_changes(corpus, split):
 def test_card_and_list(split):
     lengths = np.diff(split.queries("test_ood").windows).mean()
     assert cdcl_bench.describe_split("toy")["test_ood"]["mean length (s)"] == pytest.approx(lengths)
+    centres = [split.queries(name).moments[0].mean(1) for name in ("test_ood", "train")]
+    largest_gap = max(abs(np.mean(centres[0] <= x) - np.mean(centres[1] <= x)) for x in np.concatenate(centres))
+    assert cdcl_bench.describe_split("toy")["test_ood"]["KS to train, centre"] == pytest.approx(largest_gap)
     assert f"{lengths:.1f}" in run("splits", "show", "toy")
     states = cdcl_bench.list_splits().set_index("name")["state"]
     assert (states["toy"], states["tvr-ood"]) == ("built", "recipe only")
@@ -148,3 +156,106 @@ def test_import_from_lists_with_a_held_out_val():
     split = cdcl_bench.load_split("own")
     assert [split.size(name) for name in ("train", "val", "test")] == [36, 4, 4]
     assert split.subsets == ["train", "val", "test", "all"] and "ok" in run("splits", "verify", "own")
+
+
+def test_shares_set_the_sizes_and_a_version_of_their_own(corpus, split):
+    assert str(cdcl_bench.make_split("toy", corpus, shares="70/5/5/20")) == "toy@v1"
+    run("make-split", "toy", "--annotations", corpus, "--shares", "41/10/20/29")
+    other = cdcl_bench.load_split("toy")
+    assert [len(other.videos(name)) for name in SUBSETS] == [82, 20, 40, 58]
+    assert set(split.videos("test_ood")) < set(other.videos("test_ood"))
+    assert str(cdcl_bench.make_split("toy", corpus, shares=(0.41, 0.1, 0.2, 0.29))) == "toy@v2"
+    assert "--shares 41/10/20/29" in other.rebuild_command and len(cdcl_bench.verify_split(other)) == 4
+
+
+@pytest.mark.parametrize("shares", ["70/10/20", "70/5/5/5", "a/b/c/d", "110/-10/0/0", "80/10/10/0", "nan/1/1/1", ""])
+def test_impossible_shares_are_refused(corpus, shares):
+    assert "--shares" in refused("make-split", "toy", "--annotations", corpus, "--shares", shares)
+
+
+@given(st.integers(20, 60), st.integers(0, 6), st.integers(1, 8), st.sampled_from(list(CRITERIA)), st.randoms())
+def test_any_shares_are_met_whatever_the_order_of_the_file(videos, held, rare, criterion, random):
+    percentages = (100 - 10 * held - 4 * rare, 5 * held, 5 * held, 4 * rare)
+    queries = synthetic_queries(videos + 5, per_video=2)
+    order = random.sample(range(len(queries)), len(queries))
+    subset = assign(queries, criterion, 0, percentages).subset
+    assert assign(queries.take(order), criterion, 0, percentages).subset.tolist() == subset[order].tolist()
+    sizes = np.bincount(subset, minlength=4) / 2
+    assert np.abs(sizes - np.array(percentages) * (videos + 5) / 100)[1:].max() < 1
+
+
+def test_equally_long_moments_are_scored_along_their_line():
+    starts = np.arange(12) ** 2 / 3
+    split = cdcl_bench.make_split("toy", labels(*[[start, start + 5] for start in starts]))
+    along = np.sqrt(2) * starts / 100
+    scores = [split.frequency_scores[f"v{i}"] for i in range(12)]
+    np.testing.assert_allclose(scores, gaussian_kde(along)(along), rtol=1e-9)
+
+
+@pytest.mark.skipif(not Path("/dev/fd").is_dir(), reason="pipes have no paths here")
+def test_annotations_are_read_once_so_that_a_pipe_will_do():
+    data = tvr.lines(synthetic_queries(11, per_video=1))
+    reader, writer = os.pipe()
+    os.write(writer, data)
+    os.close(writer)
+    piped = cdcl_bench.make_split("piped", f"/dev/fd/{reader}")
+    os.close(reader)
+    assert piped.digest == cdcl_bench.make_split("file", write("a.jsonl", data)).digest
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+def test_a_criterion_divides_the_test_videos_by_scipys_density_of_train(criterion):
+    queries = synthetic_queries(150)
+    train, test = queries.take(range(500)), queries.take(range(500, 750))
+    files = [write(name, tvr.lines(part)) for name, part in (("train.jsonl", train), ("test.jsonl", test))]
+    run("import-split", "own", "--train", files[0], "--test", files[1], "--criterion", criterion)
+    split = cdcl_bench.load_split("own")
+
+    known, asked = train.moments[0], test.moments[0]
+    points = (known.T, asked.T) if criterion == "density" else (known.mean(1), asked.mean(1))
+    expected = pd.Series(gaussian_kde(points[0])(points[1]), test.video_ids).groupby(level=0).mean()
+    assert split.frequency_scores == pytest.approx(expected.to_dict(), rel=1e-9)
+    lengths = pd.Series(np.diff(asked).ravel(), test.video_ids).groupby(level=0).mean().sort_values()
+    groups = [lengths.index] if criterion == "density" else [lengths.index[i : i + 5] for i in range(0, 50, 5)]
+    rarest = {video for group in groups for video in expected[group].nsmallest(len(group) // 5).index}
+    assert set(split.videos("test_ood")) == rarest
+    assert (split.queries("train").digest, split.queries("test").digest) == (train.digest, test.digest)
+    assert len(cdcl_bench.verify_split(split)) == 4 and "own@v1" in run(*split.rebuild_command.split()[1:])
+    assert "Pass both" in refused("import-split", "own", "--test", files[1], "--criterion", criterion)
+
+
+def test_ids_that_each_file_counts_from_zero_are_told_apart():
+    def numbered(name, count):
+        line = {"query": "a door shuts", "duration": 30, "relevant_windows": [[1, 5]]}
+        return write_lines(f"{name}.jsonl", [line | {"qid": i, "vid": f"{name}{i}"} for i in range(count)])
+
+    train, test = numbered("a", 3), numbered("b", 2)
+    assert "now begins with `train-`" in invoked("import-split", "own", "--train", train, "--test", test).stderr
+    split = cdcl_bench.load_split("own")
+    assert (split.queries("train").ids, split.queries("test").ids) == (["train-0", "train-1", "train-2"], ["0", "1"])
+    assert "in another subset too" in refused("import-split", "own", "--train", test, "--test", test)
+
+
+def test_a_video_is_in_two_subsets_whatever_its_extension():
+    train, test = write("a.csv", "video_id,caption\nv.mp4,a\n"), write("b.csv", "video_id,caption\nv,b\n")
+    assert cdcl_bench.import_split("own", train=train, test=test).subset_of == {"v": "train+test_iid"}
+
+
+def test_charades_is_reproduced():
+    folder = given_folder("PEERS") / "VSLNet/data/dataset/charades"
+    if not folder.is_dir():
+        pytest.skip("VSLNet is not among the peers")
+    committed = cdcl_bench.load_split("charades-loc-test")
+    split = cdcl_bench.make_split("charades-loc-test", [folder / "charades.json", folder / "charades_sta_test.txt"])
+    assert (str(split), split.digest, split.size("all")) == ("charades-loc-test@v1", committed.digest, 3720)
+
+
+def test_qvhighlights_official_subsets_are_reproduced(real):
+    train, val = (real / f"data/qvhighlights/highlight_{name}_release.jsonl" for name in ("train", "val"))
+    split = cdcl_bench.make_split("qvhighlights-loc-val", [val, train])
+    assert str(split) == "qvhighlights-loc-val@v1"
+    official = cdcl_bench.read_annotations(val).sorted()
+    assert split.queries("test").digest == official.digest
+    assert np.array_equal(split.queries("test").saliency.scores, official.saliency.scores)
+    assert cdcl_bench.import_split("qvhighlights-loc-val", train=train, test=val, criterion="location") == split
+    assert "other subsets" in refused("import-split", "qvhighlights-loc-val", "--train", val, "--test", train)

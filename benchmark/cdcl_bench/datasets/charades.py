@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from cdcl_bench.datasets.columns import Columns, Rows
 from cdcl_bench.files.content import Content
 
@@ -17,6 +19,6 @@ def read(content: Content) -> Rows:
     columns = Columns.of(
         [line[4].strip() for line in lines],
         [line[1] for line in lines],
-        windows=[((float(line[2]), float(line[3])),) for line in lines],
+        windows=np.array([(float(line[2]), float(line[3])) for line in lines]),
     )
     return Rows(columns, "plain", content.name)

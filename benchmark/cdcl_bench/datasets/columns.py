@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
+from operator import itemgetter
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -49,22 +50,23 @@ class Columns:
         *,
         ids: list[str] | None = None,
         durations: Sequence[float] | None = None,
-        windows: Sequence[Sequence[Span] | None] | None = None,
+        windows: Sequence[Sequence[Span] | None] | Floats | None = None,
         types: list[str] | None = None,
         subsets: list[str] | None = None,
         records: list[bytes] | None = None,
     ) -> "Columns":
-        """From the columns that a file has. A query's `windows` are None if not given, and empty if it has none."""
+        """From the columns that a file has.
+
+        A query's `windows` are None if they are not given, and empty if it has none. An array holds one for each query.
+        """
         count = len(texts)
-        windows = windows or [None] * count
-        counts = np.array([-1 if spans is None else len(spans) for spans in windows], np.int64)
-        times = chain.from_iterable(chain.from_iterable(filter(None, windows)))
+        spans, counts = _flattened([None] * count if windows is None else windows)
         return cls(
             ids=ids or [""] * count,
             texts=texts,
             video_ids=video_ids,
             duration=np.array(durations, float) if durations else np.zeros(count),
-            windows=np.fromiter(times, float).reshape(-1, 2),
+            windows=spans,
             window_offsets=offsets_of(np.maximum(counts, 0)),
             without_moment=counts == 0,
             types=types or [""] * count,
@@ -124,16 +126,21 @@ class Columns:
         spans = tuple(zip(*self.windows.T.tolist(), strict=True))
         return [spans[first:last] for first, last in pairwise(self.window_offsets.tolist())]
 
-    def take(self, rows: Ints) -> "Columns":
+    def windows_of(self, rows: Ints) -> tuple[Floats, Ints]:
+        """The windows of these queries, and the offsets that cut them."""
         counts = np.diff(self.window_offsets)[rows]
+        return self.windows[ranges(self.window_offsets[:-1][rows], counts)], offsets_of(counts)
+
+    def take(self, rows: Ints) -> "Columns":
+        windows, window_offsets = self.windows_of(rows)
         numbers = rows.tolist()
         return Columns(
             ids=pick(self.ids, numbers),
             texts=pick(self.texts, numbers),
             video_ids=pick(self.video_ids, numbers),
             duration=self.duration[rows],
-            windows=self.windows[ranges(self.window_offsets[:-1][rows], counts)],
-            window_offsets=offsets_of(counts),
+            windows=windows,
+            window_offsets=window_offsets,
             without_moment=self.without_moment[rows],
             types=pick(self.types, numbers),
             subsets=pick(self.subsets, numbers),
@@ -149,8 +156,18 @@ class Rows(NamedTuple):
     source: str
 
 
-def pick(column: Sequence[T], rows: Iterable[int]) -> list[T]:
-    return [column[row] for row in rows]
+def pick(column: Sequence[T], rows: list[int]) -> list[T]:
+    """`itemgetter` is twice as fast as a loop, but gives a tuple only for two rows or more."""
+    return list(itemgetter(*rows)(column)) if len(rows) > 1 else [column[row] for row in rows]
+
+
+def _flattened(windows: Sequence[Sequence[Span] | None] | Floats) -> tuple[Floats, Ints]:
+    """All the windows, and how many each query has, or -1 where they are not given."""
+    if isinstance(windows, np.ndarray):
+        return windows.reshape(-1, 2), np.ones(len(windows), np.int64)
+    counts = np.array([-1 if spans is None else len(spans) for spans in windows], np.int64)
+    times = chain.from_iterable(chain.from_iterable(filter(None, windows)))
+    return np.fromiter(times, float).reshape(-1, 2), counts
 
 
 def _joined(columns: Iterable[list[T]]) -> list[T]:

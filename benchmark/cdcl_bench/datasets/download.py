@@ -35,6 +35,10 @@ def git_blob_id(data: Bytes) -> str:
     return digest.hexdigest()
 
 
+def cached_path(source: Source) -> Path:
+    return cache_folder() / source.git_blob / source.name
+
+
 def fetch(sources: Sequence[Source], option: str = "--annotations") -> list[Path]:
     """The cached path of each source. Only a file with the pinned checksum is kept or used.
 
@@ -42,7 +46,7 @@ def fetch(sources: Sequence[Source], option: str = "--annotations") -> list[Path
     """
     from http.client import HTTPException
 
-    paths = [cache_folder() / source.git_blob / source.name for source in sources]
+    paths = [cached_path(source) for source in sources]
     for source, path in zip(sources, paths, strict=True):
         if path.is_file() and git_blob_id(path.read_bytes()) == source.git_blob:
             continue

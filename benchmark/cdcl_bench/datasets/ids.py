@@ -19,14 +19,16 @@ def as_id(value: RawId) -> str:
 
 
 def as_ids(values: list[RawId]) -> list[str]:
-    """`as_id` of a column in which values repeat, such as that of the videos."""
+    """`as_id` of a column, which is quick where it holds whole numbers or where its values repeat."""
+    if set(map(type, values)) == {int}:
+        return list(map(str, values))
     spelling = {value: as_id(value) for value in set(values)}
-    return [spelling[value] for value in values]
+    return list(map(spelling.__getitem__, values))
 
 
 def as_json_id(name: str) -> int | str:
     """An id as TVR's tools expect it: a number where it is one."""
-    is_number = name.isascii() and name.isdecimal() and len(name) < 19
+    is_number = name.isdecimal() and name.isascii() and len(name) < 19
     return int(name) if is_number and (name[0] != "0" or name == "0") else name
 
 

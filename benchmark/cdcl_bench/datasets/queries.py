@@ -20,6 +20,8 @@ from cdcl_bench.errors import InputError, repeats, some
 if TYPE_CHECKING:
     import pandas as pd
 
+_BLOCK_QUERIES = 1024  # hashed at a time, so that no copy of all the text is made
+
 
 class Queries:
     """Queries in file order, held as columns, with the name of their scoring protocol.
@@ -85,9 +87,13 @@ class Queries:
         return np.fromiter(map(self.video_of.__getitem__, self.video_ids), np.int32, len(self))
 
     @cached_property
+    def sorted_videos(self) -> list[str]:
+        return sorted(self.videos)
+
+    @cached_property
     def video_rank(self) -> Ints:
-        """Each query's index among the sorted video ids, which no order of the file changes."""
-        return np.argsort(sorted(range(len(self.videos)), key=self.videos.__getitem__))[self.video]
+        """Each query's index into `sorted_videos`, which no order of the file changes."""
+        return np.argsort([self.video_of[name] for name in self.sorted_videos])[self.video]
 
     @cached_property
     def video_durations(self) -> dict[str, float]:
@@ -134,31 +140,43 @@ class Queries:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the content, whatever the order and the spelling of the files."""
-        ordered = self.sorted()
-        words = _row_by_row(ordered.ids, ordered.video_ids, ordered.types, ordered.texts)
-        digest = hashlib.sha256("\0".join([self.protocol, *words]).encode())
-        for column in (ordered.duration, ordered.window_offsets, ordered.windows):
-            digest.update((column + 0.0).astype("<f8").tobytes())  # adding zero turns -0.0 into 0.0
-        return digest.hexdigest()
+        return self.digests_of([self.id_order])[0]
+
+    def digests_of(self, selections: Iterable[Ints]) -> list[str]:
+        """The digest that each selection of rows, given in order of id, would have as a table of its own."""
+        words = list(map("\0".join, zip(self.ids, self.video_ids, self.types, self.texts, strict=True)))
+        digests = []
+        for rows in selections:
+            digest = hashlib.sha256(self.protocol.encode())
+            for first in range(0, len(rows), _BLOCK_QUERIES):
+                digest.update("\0".join(["", *pick(words, rows[first : first + _BLOCK_QUERIES].tolist())]).encode())
+            windows, offsets = self.columns.windows_of(rows)
+            for column in (self.duration[rows], offsets, windows):
+                digest.update((column + 0.0).astype("<f8").tobytes())  # adding zero turns -0.0 into 0.0
+            digests.append(digest.hexdigest())
+        return digests
 
     @cached_property
     def questions_digest(self) -> str:
         """SHA-256 of each id with its sentence: what a model is asked, without the answers."""
-        order = sorted(range(len(self)), key=self.ids.__getitem__)
-        words = _row_by_row(pick(self.ids, order), pick(self.texts, order))
-        return hashlib.sha256("\0".join(words).encode()).hexdigest()
+        pairs = sorted(zip(self.ids, self.texts, strict=True))
+        return hashlib.sha256("\0".join(map("\0".join, pairs)).encode()).hexdigest()
 
     def take(self, rows: Iterable[int] | Ints) -> "Queries":
         """The queries with these row numbers, in this order."""
         numbers = rows if isinstance(rows, np.ndarray) else np.fromiter(rows, np.int64)
         return Queries(self.columns.take(numbers), self.protocol, self.source, self.relative, self.video_index)
 
-    def sorted(self) -> "Queries":
-        """In order of id; whole numbers come in numeric order."""
+    @cached_property
+    def id_order(self) -> Ints:
+        """The rows in order of id; whole numbers come in numeric order."""
         by_spelling = np.array(sorted(range(len(self)), key=self.ids.__getitem__), np.int64)
         length = np.fromiter(map(len, self.ids), np.int64, len(self))
-        order = by_spelling[np.argsort(length[by_spelling], kind="stable")]
-        return self if (np.diff(order) > 0).all() else self.take(order)
+        return by_spelling[np.argsort(length[by_spelling], kind="stable")]
+
+    def sorted(self) -> "Queries":
+        """In order of id."""
+        return self if (np.diff(self.id_order) > 0).all() else self.take(self.id_order)
 
     def on_videos(self, videos: Iterable[str]) -> "Queries":
         wanted = set(videos)
@@ -229,11 +247,3 @@ class Queries:
                 "query": pick(self.texts, rows),
             }
         )
-
-
-def _row_by_row(*columns: list[str]) -> list[str]:
-    """The cells of the first row, then those of the second, and so on."""
-    cells = [""] * sum(map(len, columns))
-    for i, column in enumerate(columns):
-        cells[i :: len(columns)] = column
-    return cells

@@ -3,7 +3,7 @@
 import msgspec
 
 from cdcl_bench.datasets.columns import Columns, Rows, Span
-from cdcl_bench.datasets.ids import RawId, as_id, as_ids
+from cdcl_bench.datasets.ids import RawId, as_ids
 from cdcl_bench.datasets.json_records import has_labels_beyond
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import read_records
@@ -28,7 +28,7 @@ def read(content: Content) -> Rows:
     columns = Columns.of(
         [line.query for line in lines],
         as_ids([line.vid for line in lines]),
-        ids=[as_id(line.qid) for line in lines],
+        ids=as_ids([line.qid for line in lines]),
         durations=[line.duration for line in lines],
         windows=[line.relevant_windows for line in lines],
         records=records,

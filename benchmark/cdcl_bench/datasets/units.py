@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 FEW = 5  # different moments, below which chance or a made-up example explains almost anything
 MANY = 30  # different moments, from which on it means something that none ends late in its video
-MAX_SAMPLE = 20_000
+MAX_SAMPLE = 5000
 _MILLISECONDS = "are milliseconds. Divide them by 1,000"
 _PERCENTAGES = "times are percentages of the video. Multiply them by the duration / 100"
 
@@ -74,15 +74,17 @@ def _durations_of_moments(moments: _Moments) -> _Finding | None:
 def _beyond_the_video(moments: _Moments) -> _Finding | None:
     """Of the public datasets, Charades-STA overshoots most: 15% of its moments, but few by more than a fifth."""
     far = moments.end > 1.2 * moments.duration + 1
-    scale = float(np.quantile(moments.reach, 0.95))
-    all_absurd = bool((moments.reach > 50).all())
-    if not all_absurd and (far.sum() < FEW or far.mean() < 0.1):
+    if far.sum() < FEW and not (moments.reach > 50).all():
+        return None
+    scale, late_end = np.quantile(moments.reach, 0.95), np.quantile(moments.end, 0.95)
+    up_to_100 = 70 <= late_end <= 112 and scale < 15  # percentages overshoot in short videos only
+    if far.mean() < (0.05 if up_to_100 and np.mean(moments.reach > 1) > 0.15 else 0.25):
         return None
     if np.quantile(moments.reach[far], 0.9) > 150:
         cause = f"times {_MILLISECONDS}"
     elif 40 < scale < 70 and (moments.duration % 1).any() and (moments.end % 1).any():
         cause = "durations are minutes. Multiply them by 60"
-    elif np.quantile(moments.end, 0.9) <= 120 and scale < 15:
+    elif up_to_100:
         cause = f"{_PERCENTAGES}, or if they are frames divide them by their rate"
     else:
         cause = f"times are frames, about {scale:.0f} a second, or the durations minutes. Convert them"
@@ -102,17 +104,20 @@ def _at_the_very_start(moments: _Moments) -> _Finding | None:
         cause = f"durations are frames, about {1 / reach:.0f} a second. Divide them by the frame rate"
         if reach < 1 / 50:
             cause = "times are minutes, or the durations frames. Convert them"
-        return _Finding(evidence, cause, _ends_follow_durations(moments))
+        usual_rate = 1 / reach < 33 or 48 < 1 / reach < 66  # 24 to 30 or 50 to 60 frames a second, or 60 s a minute
+        return _Finding(evidence, cause, usual_rate and _ends_follow_durations(moments))
     return None
 
 
 def _ends_follow_durations(moments: _Moments) -> bool:
     """Whether moments reach the same fraction of short and of long videos, as they do if one column is scaled."""
-    short = moments.duration <= np.median(moments.duration)
-    if short.all() or moments.duration.max() < 1.25 * moments.duration[short].max():
-        return False
-    later_in_long = moments.end[~short].max() > 1.15 * moments.end[short].max()
-    return bool(later_in_long and 0.8 < moments.reach[short].max() / moments.reach[~short].max() < 1.25)
+    quarter = len(moments.end) // 4
+    by_duration = np.argsort(moments.duration)
+    short, long = by_duration[:quarter], by_duration[-quarter:]
+    longer = moments.duration[long].min() > 1.1 * moments.duration[short].max()
+    later = moments.end[long].max() > 1.2 * moments.end[short].max()
+    same_fraction = 0.8 < moments.reach[short].max() / moments.reach[long].max() < 1.25
+    return bool(quarter >= 2 * FEW and longer and later and same_fraction)
 
 
 def _stopping_at_100(moments: _Moments) -> _Finding | None:

@@ -71,9 +71,18 @@ def read_records(content: Content, kind: type[T]) -> tuple[list[bytes], list[T]]
     """The text and the value of each record in JSON Lines or in one JSON list."""
     texts = list(filter(None, map(bytes.strip, _record_texts(content)[1])))
     try:
-        return texts, list(map(msgspec.json.Decoder(kind, strict=False).decode, texts))
-    except FAULTS:  # go through them one by one, to read NaN or to name the place
-        return texts, [value for _, _, value in decode_records(content, kind)]
+        return texts, decode_each(texts, kind)
+    except FAULTS:
+        decode_records(content, kind)  # goes through them again, to name the place
+        raise
+
+
+def decode_each(texts: list[bytes], kind: type[T]) -> list[T]:
+    decoder = msgspec.json.Decoder(kind, strict=False)
+    try:
+        return list(map(decoder.decode, texts))
+    except FAULTS:  # NaN takes the slower way
+        return [loads(text, decoder) for text in texts]
 
 
 def decode_records(content: Content, kind: type[T]) -> list[tuple[str, bytes, T]]:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cdcl_bench.arrays import Bools, Floats, Ints
+from cdcl_bench.datasets.columns import pick
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.splits.density import density, spanning_axes
@@ -25,42 +26,57 @@ Groups = list[list[int]]
 
 class Assignment(NamedTuple):
     subset: Ints  # each query's index into SUBSETS
-    scores: dict[str, float]  # each video's frequency score, which is NaN if none of its moments has a length
+    scores: dict[str, float]  # by video, in order of id; NaN where none of its moments has a length
 
 
-def _video_means(queries: Queries, values: Floats) -> Floats:
-    video = queries.video[queries.moments[1]]
-    with np.errstate(invalid="ignore"):
-        return np.bincount(video, values, len(queries.videos)) / np.bincount(video, minlength=len(queries.videos))
+class Moments(NamedTuple):
+    """Relative (start, end) points in order of their query's id, so that no order of the file changes a sum."""
+
+    points: Floats
+    video: Ints  # each point's index into `videos`
+    videos: list[str]  # in order of id, by which a stable sort then breaks ties
+
+    @classmethod
+    def of(cls, queries: Queries) -> "Moments":
+        points, query = queries.moments
+        place = np.empty(len(queries), np.int64)
+        place[queries.id_order] = np.arange(len(queries))
+        order = np.argsort(place[query], kind="stable")
+        return cls(points[order], queries.video_rank[query[order]], queries.sorted_videos)
+
+    def video_means(self, values: Floats) -> Floats:
+        counts = np.bincount(self.video, minlength=len(self.videos))
+        with np.errstate(invalid="ignore"):
+            return np.bincount(self.video, values, len(self.videos)) / counts
 
 
-def _by_density(queries: Queries, reference: Queries) -> tuple[Floats, Groups]:
+def _by_density(moments: Moments, reference: Moments) -> tuple[Floats, Groups]:
     """The paper's criterion: the density of relative (start, end), with all videos competing."""
-    axes = spanning_axes(reference.moments[0])
-    scores = _video_means(queries, density(reference.moments[0] @ axes, queries.moments[0] @ axes))
-    return scores, [list(range(len(queries.videos)))]
+    axes = spanning_axes(reference.points)
+    scores = moments.video_means(density(reference.points @ axes, moments.points @ axes))
+    return scores, [list(range(len(moments.videos)))]
 
 
-def _by_location(queries: Queries, reference: Queries) -> tuple[Floats, Groups]:
+def _by_location(moments: Moments, reference: Moments) -> tuple[Floats, Groups]:
     """The density of relative centres, with videos competing only against those whose moments are as long."""
-    centres, reference_centres = (each.moments[0].mean(axis=1, keepdims=True) for each in (queries, reference))
-    scores = _video_means(queries, density(reference_centres, centres))
-    start, end = queries.moments[0].T
-    length = np.nan_to_num(_video_means(queries, end - start)).round(DIGITS).tolist()
-    by_length = sorted(range(len(length)), key=lambda i: (length[i], queries.videos[i]))
+    centres, reference_centres = (each.points.mean(axis=1, keepdims=True) for each in (moments, reference))
+    scores = moments.video_means(density(reference_centres, centres))
+    start, end = moments.points.T
+    length = np.nan_to_num(moments.video_means(end - start)).round(DIGITS)
+    by_length = np.argsort(length, kind="stable")
     groups = np.array_split(by_length, np.clip(len(by_length) // MIN_GROUP, 1, LENGTH_GROUPS))
     return scores, [group.tolist() for group in groups]
 
 
-# A criterion scores each video of `queries` by the moments of `reference`, and says which videos compete for test_ood.
-CRITERIA: dict[str, Callable[[Queries, Queries], tuple[Floats, Groups]]] = {
+# A criterion scores each video by the density of the reference moments, and says which videos compete for test_ood.
+CRITERIA: dict[str, Callable[[Moments, Moments], tuple[Floats, Groups]]] = {
     "density": _by_density,
     "location": _by_location,
 }
 
 
 def assign(queries: Queries, criterion: str, seed: int, percentages: Sequence[float] | None = None) -> Assignment:
-    """Assign every video to a subset. The queries must be sorted, so that no file order changes a sum."""
+    """Assign every video to a subset."""
     queries.with_moments().require("split", times=True, durations=True)
     count = len(queries.videos)
     fractions = _fractions(percentages or PERCENTAGES)
@@ -70,12 +86,12 @@ def assign(queries: Queries, criterion: str, seed: int, percentages: Sequence[fl
     scores, rare = _rare_videos(queries, queries, criterion, fractions[TEST_OOD])
 
     sizes = _sizes(count, fractions)
-    common = [name for name, is_rare in zip(queries.videos, rare.tolist(), strict=True) if not is_rare]
-    order = [queries.video_of[name] for name in shuffled(common, seed)]
+    common = np.flatnonzero(~rare)
+    order = common[random_order(pick(queries.sorted_videos, common.tolist()), seed)]
     subset = np.where(rare, TEST_OOD, TRAIN)
     subset[order[: sizes[VAL]]] = VAL
     subset[order[sizes[VAL] : sizes[VAL] + sizes[TEST_IID]]] = TEST_IID
-    return Assignment(subset[queries.video], scores)
+    return Assignment(subset[queries.video_rank], scores)
 
 
 def divide_test(test: Queries, train: Queries, criterion: str) -> Assignment:
@@ -85,7 +101,7 @@ def divide_test(test: Queries, train: Queries, criterion: str) -> Assignment:
     if len(test.videos) < MIN_GROUP:
         raise InputError(f"{test.source}: has {len(test.videos)} videos, too few: a criterion needs {MIN_GROUP}.")
     scores, rare = _rare_videos(test, train, criterion, _fractions(PERCENTAGES)[TEST_OOD])
-    return Assignment(np.where(rare, TEST_OOD, TEST_IID)[test.video], scores)
+    return Assignment(np.where(rare, TEST_OOD, TEST_IID)[test.video_rank], scores)
 
 
 def _rare_videos(
@@ -94,12 +110,13 @@ def _rare_videos(
     """Each video's score, and whether it is among the lowest `fraction` of its group. Ties go by id."""
     if criterion not in CRITERIA:
         raise InputError(f"There is no criterion {criterion!r}. Choose from {', '.join(CRITERIA)}.")
+    moments = Moments.of(queries)
     try:
-        exact, groups = CRITERIA[criterion](queries, reference)
+        exact, groups = CRITERIA[criterion](moments, moments if reference is queries else Moments.of(reference))
     except InputError as error:
         raise InputError(f"{reference.source}: {error}") from None
     scores = [float(f"{score:.{DIGITS}g}") for score in exact.tolist()]
-    rank = np.argsort(np.lexsort((queries.videos, scores)))  # NaN comes last
+    rank = np.argsort(np.argsort(scores, kind="stable"))  # NaN comes last
 
     rare = np.zeros(len(scores), bool)
     seen = taken = 0
@@ -108,7 +125,7 @@ def _rare_videos(
         due = math.floor(seen * fraction)  # what one group loses by rounding down, a later one makes up
         rare[group[np.argsort(rank[group])[: due - taken]]] = True
         taken = due
-    return dict(zip(queries.videos, scores, strict=True)), rare
+    return dict(zip(moments.videos, scores, strict=True)), rare
 
 
 def parse_percentages(shares: str | Sequence[float]) -> tuple[float, ...]:
@@ -141,17 +158,18 @@ def _fills_every_subset(videos: int, fractions: list[Fraction]) -> bool:
     return all(size > 0 for size, fraction in zip(_sizes(videos, fractions), fractions, strict=True) if fraction)
 
 
-def shuffled(videos: list[str], seed: int) -> list[str]:
-    """An order that depends on no library version, file order or machine."""
-    return sorted(videos, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())
+def random_order(videos: list[str], seed: int) -> list[int]:
+    """The videos' indices in an order that depends on no library version, file order or machine."""
+    keys = [hashlib.sha256(f"{seed}:{name}".encode()).digest() for name in videos]
+    return sorted(range(len(videos)), key=keys.__getitem__)
 
 
 def subset_of_videos(queries: Queries, subset: Ints) -> dict[str, str]:
     """Each video's subset, in order of id. A video of an imported split may be in several: `train+val`."""
     names = np.full(len(queries.videos), "", object)
     for index, name in enumerate(SUBSETS):
-        names[np.unique(queries.video[subset == index])] += f"+{name}"
-    return {video: names[queries.video_of[video]].removeprefix("+") for video in sorted(queries.videos)}
+        names[np.flatnonzero(np.bincount(queries.video_rank[subset == index]))] += f"+{name}"
+    return {video: name.removeprefix("+") for video, name in zip(queries.sorted_videos, names, strict=True)}
 
 
 def assignment_digest(subset_of: dict[str, str]) -> str:

@@ -41,7 +41,7 @@ def make_split(
     inputs = as_in_recipe(name, recipe, read_inputs(paths)) if recipe else read_inputs(paths)
     if parameters.criterion == IMPORTED:
         return import_inputs(name, parameters, inputs, splits_dir)
-    queries = assemble([each.file for each in inputs]).sorted()
+    queries = assemble([each.file for each in inputs])
     assignment = assign(queries, parameters.criterion, parameters.seed, parameters.shares)
     return store_split(name, parameters, inputs, queries, assignment, splits_dir)
 

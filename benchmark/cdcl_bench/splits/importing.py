@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdcl_bench.datasets.columns import Columns, Rows
+from cdcl_bench.datasets.columns import Columns, Rows, pick
 from cdcl_bench.datasets.companions import Durations
 from cdcl_bench.datasets.faults import describe_equal_sentences
 from cdcl_bench.datasets.pooling import File, assemble, common_protocol, with_one_spelling
@@ -14,7 +14,7 @@ from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.datasets.reading import Paths
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.splits.assignment import SUBSETS, TEST_IID, TRAIN, Assignment, divide_test, shuffled
+from cdcl_bench.splits.assignment import SUBSETS, TEST_IID, TRAIN, Assignment, divide_test, random_order
 from cdcl_bench.splits.manifest import IMPORTED, Parameters
 from cdcl_bench.splits.sources import Input, as_in_recipe, read_inputs
 from cdcl_bench.splits.split import Split
@@ -71,7 +71,7 @@ def import_inputs(name: str, parameters: Parameters, inputs: list[Input], splits
         given |= _held_out(given, parameters.hold_out, parameters.seed)
     parts = [replace(queries.columns, subsets=[part] * len(queries)) for part, queries in given.items()]
     protocol = common_protocol({queries.protocol for queries in given.values()}, "The subsets")
-    queries = Queries(with_one_spelling(Columns.concatenate(parts)), protocol, "the subsets together").sorted()
+    queries = Queries(with_one_spelling(Columns.concatenate(parts)), protocol, "the subsets together")
     queries.require("split", times=False)
 
     subset = np.array([SUBSETS.index(part) for part in queries.subsets])
@@ -137,7 +137,8 @@ def _held_out(given: dict[str, Queries], fraction: float, seed: int) -> dict[str
     missing = [] if "val" in given else ["val"]
     if "test_iid" not in given and "test_ood" not in given:
         missing.append("test_iid")
-    videos = shuffled(given["train"].videos, seed) if "train" in given else []
+    videos = given["train"].videos if "train" in given else []
+    videos = pick(videos, random_order(videos, seed))
     count = round(fraction * len(videos))
     if not 0 < count * len(missing) < len(videos):
         raise InputError(

@@ -81,7 +81,7 @@ def _verify_assignment(split: Split, labels: Queries | None) -> None:
         queries = split.queries("test", labels)
         rebuilt = divide_test(queries, split.queries("train", labels), parameters.test_criterion)
     else:
-        queries = split.queries() if labels is None else labels.sorted()
+        queries = split.queries() if labels is None else labels
         if queries.digest != split.manifest.annotations_digest:
             raise InputError(f"{queries.source}: these are not the annotations that {split} was built from.")
         rebuilt = assign(queries, parameters.criterion, parameters.seed, parameters.shares)

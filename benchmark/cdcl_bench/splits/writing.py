@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -37,17 +38,11 @@ def store_split(
     assignment: Assignment,
     splits_dir: PathLike,
 ) -> Split:
-    """Store sorted queries with their assignment. Version 1 of a built-in name is its recipe's."""
+    """Store the queries with their assignment. Version 1 of a built-in name is its recipe's."""
     subset_of = subset_of_videos(queries, assignment.subset)
-    faults = find_faults(queries)
-    for line in describe_faults(faults):
-        log.warning("%s", line)
-    if twins := twin_videos(queries):
-        log.warning(
-            "%d videos are listed under two extensions, and each spelling is assigned as a video of its own: %s.",
-            len(twins),
-            some(twins, 3),
-        )
+    members = {subset: _members(subset, queries, assignment) for subset in (*SUBSETS, "test")}
+    whole, *digests = queries.digests_of([queries.id_order, *(members[subset].rows for subset in SUBSETS)])
+    faults = _named_faults(queries)
     recipe = recipes().get(name)
     manifest = Manifest(
         format_version=FORMAT_VERSION,
@@ -56,20 +51,41 @@ def store_split(
         protocol=queries.protocol,
         parameters=parameters,
         sources=[each.record() for each in inputs],
-        annotations_digest=queries.digest,
+        annotations_digest=whole,
         assignment_digest=assignment_digest(subset_of),
-        subsets={part: _counts(queries.take(_rows_of(part, assignment))) for part in SUBSETS},
+        subsets={
+            subset: Counts(len(members[subset].videos), len(members[subset].rows), digest)
+            for subset, digest in zip(SUBSETS, digests, strict=True)
+        },
         faults={kind: len(ids) for kind, ids in faults.items()} | _videos_in_two_subsets(subset_of),
     )
-    return _store(manifest, subset_of, _label_files(queries, assignment, faults), splits_dir)
+    return _store(manifest, subset_of, _label_files(queries, members, faults, assignment.scores), splits_dir)
 
 
-def _rows_of(subset: str, assignment: Assignment) -> Ints:
-    return np.flatnonzero(np.isin(assignment.subset, [SUBSETS.index(part) for part in PARTS[subset]]))
+class _Members(NamedTuple):
+    rows: Ints  # of a subset's queries, in order of id
+    videos: Ints  # the places of its videos among all the sorted video ids
 
 
-def _counts(queries: Queries) -> Counts:
-    return Counts(len(queries.videos), len(queries), queries.digest)
+def _members(subset: str, queries: Queries, assignment: Assignment) -> _Members:
+    belongs = np.array([part in PARTS[subset] for part in SUBSETS])[assignment.subset]
+    rows = queries.id_order[belongs[queries.id_order]]
+    return _Members(rows, np.flatnonzero(np.bincount(queries.video_rank[rows])))
+
+
+def _named_faults(queries: Queries) -> dict[str, list[str]]:
+    """The ids of each kind of faulty label, in order of id, after a warning of them."""
+    found = find_faults(queries)
+    faults = {kind: queries.take(map(queries.row_of.__getitem__, ids)).sorted().ids for kind, ids in found.items()}
+    for line in describe_faults(faults):
+        log.warning("%s", line)
+    if twins := twin_videos(queries):
+        log.warning(
+            "%d videos are listed under two extensions, and each spelling is assigned as a video of its own: %s.",
+            len(twins),
+            some(twins, 3),
+        )
+    return faults
 
 
 def _videos_in_two_subsets(subset_of: dict[str, str]) -> dict[str, int]:
@@ -83,26 +99,26 @@ def _videos_in_two_subsets(subset_of: dict[str, str]) -> dict[str, int]:
     return {"videos_in_two_subsets": sum(map(len, shared.values()))} if shared else {}
 
 
-def _label_files(queries: Queries, assignment: Assignment, faults: dict[str, list[str]]) -> dict[str, bytes]:
+def _label_files(
+    queries: Queries, members: dict[str, _Members], faults: dict[str, list[str]], scores: dict[str, float]
+) -> dict[str, bytes]:
     """The files that hold the dataset's labels or give them away, which a `.gitignore` keeps out of any repository."""
     lines = tvr.line_of_each(queries)
-    by_number = [(name, (queries.video_durations[name], i)) for i, name in enumerate(sorted(queries.videos))]
-    files, index = {}, {}
-    for subset in (*SUBSETS, "test"):
-        rows = _rows_of(subset, assignment)
-        files[f"{subset}.jsonl"] = b"".join(pick(lines, rows.tolist()))
-        index[subset] = dict(pick(by_number, np.unique(queries.video_rank[rows]).tolist()))
-    files[INDEX] = msgspec.json.encode(index)
+    files = {f"{subset}.jsonl": tvr.as_file(pick(lines, own.rows.tolist())) for subset, own in members.items()}
+    entries = [(name, (queries.video_durations[name], i)) for i, name in enumerate(queries.sorted_videos)]
+    files[INDEX] = msgspec.json.encode(
+        {subset: dict(pick(entries, own.videos.tolist())) for subset, own in members.items()}
+    )
     if faults:
         named = [(name, kind) for kind, ids in faults.items() for name in ids]
         files["faults.csv"] = csv_text([("query_id", "fault"), *named]).encode()
-    if assignment.scores:
-        files[SCORES] = _scores_text(assignment.scores)
+    if scores:
+        files[SCORES] = _scores_text(scores)
     return files
 
 
 def _scores_text(scores: dict[str, float]) -> bytes:
-    rows = [(video, scores[video]) for video in sorted(scores) if not math.isnan(scores[video])]
+    rows = [(video, score) for video, score in scores.items() if not math.isnan(score)]
     return csv_text([("video_id", "frequency_score"), *rows]).encode()
 
 
