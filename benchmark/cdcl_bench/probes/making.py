@@ -65,7 +65,7 @@ def write_probe(folder: Path, prepared: Prepared) -> None:
                 write_bytes(folder / name, lines(plan), ours=True)
         if (folder / UNFINISHED).exists():
             (folder / UNFINISHED).replace(folder / MANIFEST)
-    log.info("Wrote %s", " ".join([f"--annotations {folder / QUERIES}", *written]))
+    log.info("Wrote %s. Its inputs are: %s", folder, " ".join([f"--annotations {folder / QUERIES}", *written]))
 
 
 def _stamp(paths: list[Path]) -> str:

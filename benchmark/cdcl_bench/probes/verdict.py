@@ -15,6 +15,8 @@ from cdcl_bench.probes.references import Answers
 LEVEL = 0.05
 MARGIN = 5.0  # points of recall
 MARGIN_FRACTION = 0.25  # of recall anywhere: five points are no small effect for a model that scores ten
+# Rounding to clips and the habits of a decoder move recall by a point or so, which a large sample would detect.
+LEAST_LEAN = 0.4  # of the margin
 LEAST_VIDEOS = 20
 LARGER_SAMPLES = np.geomspace(1.1, 100, 60)
 
@@ -45,7 +47,8 @@ class Findings:
     @property
     def leaning(self) -> list[Contrast]:
         """The contrasts that no model without a prior explains, the largest first."""
-        return sorted((each for each in self.contrasts if each.p < LEVEL), key=lambda each: -each.lean.mean())
+        found = [each for each in self.contrasts if each.p < LEVEL and each.lean.mean() >= LEAST_LEAN * self.margin]
+        return sorted(found, key=lambda each: -each.lean.mean())
 
     @property
     def doubt(self) -> Doubt | None:
