@@ -1,12 +1,14 @@
 """An HDF5 file with a dataset for each id, as TVR's are, or a group for each id, as ActivityNet's C3D file has."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.features.feature_files import Copier, Copy, FeatureFiles, Size, unflushed
@@ -64,9 +66,9 @@ class Hdf5File(FeatureFiles):
             dataset, mask = file[path], file.get(name + MASK)
             for copy in group:
                 rows = dataset[()] if copy.rows is None else copy.rows.astype(dataset.dtype, copy=False)
-                written[copy.key + path.removeprefix(name)] = rows
+                _write_dataset(written, copy.key + path.removeprefix(name), rows)
                 if mask is not None:  # clips without subtitles are rows of zeros
-                    written[copy.key + MASK] = rows.any(axis=-1).astype(mask.dtype)
+                    _write_dataset(written, copy.key + MASK, rows.any(axis=-1).astype(mask.dtype))
 
     def _dataset_path(self, file: Any, name: str) -> str:
         path = name
@@ -82,3 +84,19 @@ class Hdf5File(FeatureFiles):
         if not isinstance(file.get(path), h5py.Dataset):
             raise InputError(f"{self.path}, {path}: is a group or a broken link. Store one array for each id.")
         return path
+
+
+def _write_dataset(file: Any, path: str, array: NDArray[Any]) -> None:
+    """As `file[path] = array`, which takes three times as long for an array of a usual size."""
+    if "/" in path:
+        file.require_group(path.rpartition("/")[0])
+    kind, space, properties = _description(array.dtype, array.shape)
+    dataset = h5py.h5d.create(file.id, path.encode(), kind, space, properties)
+    dataset.write(h5py.h5s.ALL, h5py.h5s.ALL, np.ascontiguousarray(array), kind)
+
+
+@lru_cache(4096)
+def _description(dtype: np.dtype[Any], shape: tuple[int, ...]) -> tuple[Any, Any, Any]:
+    properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    properties.set_obj_track_times(False)  # so that equal content gives equal bytes
+    return h5py.h5t.py_create(dtype, logical=True), h5py.h5s.create_simple(shape), properties

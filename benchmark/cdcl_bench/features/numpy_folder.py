@@ -1,5 +1,6 @@
 """A folder with one `.npy` or `.npz` file for each id."""
 
+import io
 import re
 import shutil
 import zipfile
@@ -76,12 +77,14 @@ class NumpyFolder(FeatureFiles):
         source = self.files[self.stored_names[copy.source]]
         if copy.rows is None:
             shutil.copyfile(source, target)
-            return
-        with target.open("wb") as file:
-            if packed:
-                np.savez(file, **self._with_rows(*self._load(source), copy.rows))  # type: ignore[arg-type]
-            else:
-                np.save(file, copy.rows)
+        elif packed:
+            with zipfile.ZipFile(target, "w") as archive:
+                for name, array in self._with_rows(*self._load(source), copy.rows).items():
+                    with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+                        _write_array(member, array)
+        else:
+            with target.open("wb") as file:
+                _write_array(file, copy.rows)
 
     def _with_rows(self, arrays: Arrays, main: str, rows: NDArray[Any]) -> Arrays:
         """Times are laid out anew. Whatever else a file holds describes the old rows, and is left out."""
@@ -131,6 +134,19 @@ class NumpyFolder(FeatureFiles):
             steps += np.diff(arrays[name]).tolist()
         step = round(float(np.mean(steps)), 3) if steps else 0.0
         return step if step > 0 and np.allclose(steps, step, rtol=0.1) else None
+
+
+def _write_array(file: IO[bytes], array: NDArray[Any]) -> None:
+    """The bytes of `np.save`, which takes longer to prepare a small file than to write it."""
+    file.write(_header(array.shape, array.dtype.str))
+    file.write(np.ascontiguousarray(array).data)
+
+
+@lru_cache(4096)
+def _header(shape: tuple[int, ...], dtype: str) -> bytes:
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": dtype, "fortran_order": False, "shape": shape})
+    return header.getvalue()
 
 
 def _size_in_header(path: Path, name: str) -> Size | None:
