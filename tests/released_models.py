@@ -4,6 +4,7 @@ import re
 
 import torch
 
+from cdcl_baselines.models.reloclnet import ReLoCLNet
 from tests.peers import imported
 
 NAMES = [
@@ -30,7 +31,9 @@ NAMES = [
 def released(checkout, ours, widths):
     settings = ours.settings
     xml = (
-        imported(checkout, "baselines.crossmodal_moment_localization.model_xml") if settings.backbone == "xml" else None
+        None
+        if isinstance(ours, ReLoCLNet)
+        else imported(checkout, "baselines.crossmodal_moment_localization.model_xml")
     )
     module = xml or imported(checkout, "method_tvr.model")
     config = module.edict(
@@ -58,7 +61,7 @@ def released(checkout, ours, widths):
         lw_vcl=0.03,
     )
     model = module.XML(config) if xml else module.ReLoCLNet(config)
-    model.load_state_dict(_renamed(ours.backbone.state_dict()))
+    model.load_state_dict(_renamed(ours.state_dict()))
     return model
 
 
@@ -81,25 +84,30 @@ def padded_inputs(ours, batch, length=None):
     def unit(x):
         return x / (x.norm(dim=-1, keepdim=True) + 1e-5)
 
-    def padded(rows, layout, length):
-        missing = (length or layout.mask.shape[1]) - layout.mask.shape[1]
-        features = layout.pad(rows) * layout.mask[..., None]
+    def padded(rows, packing, length):
+        missing = (length or packing.mask.shape[1]) - packing.mask.shape[1]
+        features = packing.pad(rows) * packing.mask[..., None]
         return torch.nn.functional.pad(features, (0, 0, 0, missing)), torch.nn.functional.pad(
-            layout.mask.float(), (0, missing)
+            packing.mask.float(), (0, missing)
         )
 
-    layout, inputs = batch.clips.layout, {"st_ed_indices": batch.labels.T}
-    inputs["query_feat"], inputs["query_mask"] = padded(unit(batch.queries.tokens), batch.queries.layout, None)
+    packing, inputs = batch.clips.packing, {"st_ed_indices": batch.moments}
+    inputs["query_feat"], inputs["query_mask"] = padded(unit(batch.queries.tokens), batch.queries.packing, None)
     for name, rows in batch.clips.features.items():
-        rows = rows if name == "video" and not ours.settings.normalise_video else unit(rows)
+        rows = rows if name == "video" and rows.shape[1] == 3072 else unit(rows)
         if ours.settings.endpoints:
             rows = torch.cat(
-                [rows, (layout.position / layout.length)[:, None], ((layout.position + 1) / layout.length)[:, None]], 1
+                [
+                    rows,
+                    (packing.position / packing.length)[:, None],
+                    ((packing.position + 1) / packing.length)[:, None],
+                ],
+                1,
             )
         key = name.replace("subtitles", "sub")
-        inputs[f"{key}_feat"], inputs[f"{key}_mask"] = padded(rows, layout, length)
-    if ours.settings.backbone == "xml":
+        inputs[f"{key}_feat"], inputs[f"{key}_mask"] = padded(rows, packing, length)
+    if not isinstance(ours, ReLoCLNet):
         return inputs | {"tef_feat": None, "tef_mask": None}
     return inputs | {
-        "match_labels": padded(layout.pack(batch.inside[..., None].float()), layout, length)[0][..., 0].long()
+        "match_labels": padded(packing.pack(batch.inside[..., None].float()), packing, length)[0][..., 0].long()
     }

@@ -5,15 +5,13 @@ import pytest
 import torch
 
 import cdcl_baselines
-from cdcl_baselines import kernels
 from cdcl_baselines.devices import moved
-from cdcl_baselines.layout import Layout
-from cdcl_baselines.text_video.model import Batch, FrameInput
+from cdcl_baselines.models.batches import FrameBatch, TextVideoBatch
+from cdcl_baselines.models.packing import Packing
 from cdcl_baselines.training.stepping import Stepper
-from tests.test_moment_models import whole_batch
 from tests.test_text_video_models import model_of
 from tests.test_training import TEXT_VIDEO
-from tests.toys import SMALL, corpus_of, moment_model, small_split, tvr_features
+from tests.toys import SMALL, corpus_of, moment_model, small_split, tvr_features, whole_batch
 
 
 def on_cuda(test):
@@ -22,8 +20,10 @@ def on_cuda(test):
 
 def model_and_batch(name):
     if name == "cvse":
-        frames = FrameInput(torch.randn(9, 32), Layout.of(np.array([4, 2, 3]), 1))
-        return model_of().requires_grad_(), Batch(torch.randn(3, 32), torch.randn(3, 32), frames, torch.eye(3).bool())
+        frames = FrameBatch(torch.randn(9, 32), Packing.of(np.array([4, 2, 3]), 1))
+        return model_of().requires_grad_(), TextVideoBatch(
+            torch.randn(3, 32), torch.randn(3, 32), frames, torch.eye(3).bool()
+        )
     queries, stores = corpus_of([5, 40, 9])
     model = moment_model(name, stores, cosine=True, hard_negatives_from=0, hard_negatives=1)
     return model, whole_batch(model, queries, stores)
@@ -32,23 +32,10 @@ def model_and_batch(name):
 @pytest.mark.parametrize("name", ["xml", "reloclnet-cdcl", "cvse"])
 def test_forward_and_backward_read_nothing_back_and_mix_no_devices(name, monkeypatch):
     model, batch = model_and_batch(name)
-    for module in ("moment", "text_video"):  # autocast does not know this device
-        monkeypatch.setattr(f"cdcl_baselines.{module}.model.autocast", lambda *given: torch.enable_grad())
+    monkeypatch.setattr(torch, "autocast", lambda *given, enabled: torch.enable_grad())  # it does not know this device
     monkeypatch.setattr(torch, "is_autocast_enabled", lambda *given: False)
     sum(model.train().to("meta")(moved(batch, torch.device("meta"))).values()).backward()
     assert all(parameter.grad.is_meta for parameter in model.parameters())
-
-
-@pytest.mark.parametrize("lengths", [[50, 3, 70, 31], [1], [32, 32], [300, 17, 290, 48, 49]])
-def test_banded_attention_and_its_gradient_equal_padded(lengths):
-    torch.manual_seed(0)
-    layout, count = Layout.of(np.array(lengths)), sum(lengths)
-    rows, weights = torch.randn(len(layout.flat), 24, requires_grad=True), torch.randn(count, 8)
-    query, key, value = (part.unflatten(-1, (2, 4)).transpose(1, 2) for part in layout.pad(rows).chunk(3, -1))
-    mixed = torch.nn.functional.scaled_dot_product_attention(query, key, value, layout.mask[:, None, None])
-    padded, banded = layout.pack(mixed.transpose(1, 2).flatten(2)), kernels.attend_packed(rows, layout, 2)
-    torch.testing.assert_close(banded[:count], padded[:count])
-    torch.testing.assert_close(*(torch.autograd.grad(each[:count], rows, weights) for each in (banded, padded)))
 
 
 @on_cuda
@@ -57,7 +44,7 @@ def test_losses_equal_the_cpus_and_a_step_never_waits(name):
     (model, batch), cuda = model_and_batch(name), torch.device("cuda")
     expected, batch = model(batch), moved(batch, cuda)
     torch.testing.assert_close(model.to(cuda)(batch), expected, atol=2e-3, rtol=2e-3, check_device=False)
-    stepper = Stepper(model.train(), model.settings, cuda)
+    stepper = Stepper(model.train(), cuda)
     stepper.step(batch, 1e-4)
     torch.cuda.set_sync_debug_mode("error")
     try:

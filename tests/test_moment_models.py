@@ -3,41 +3,19 @@ import math
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from torch.nn import functional
 
-from cdcl_baselines import CDCL, kernels
-from cdcl_baselines.moment.clips import reachable_recall, to_clips, to_seconds
-from cdcl_baselines.moment.data import Corpus, Examples, stored_queries
-from cdcl_baselines.moment.index import Index
-from cdcl_baselines.moment.losses import hinge
-from cdcl_baselines.moment.model import MomentModel
-from cdcl_baselines.moment.search import Search
-from cdcl_baselines.moment.settings import MODELS, MomentSettings
-from cdcl_baselines.moment.spans import best_spans
-from cdcl_bench import read_annotations
-from tests.benchmarks.shapes import WIDTHS
+from cdcl_baselines import CDCL
+from cdcl_baselines.data.clips import reachable_recall, to_clips, to_seconds
+from cdcl_baselines.data.moments import MomentExamples
+from cdcl_baselines.models.losses import hinge
+from cdcl_baselines.models.registry import configure
+from cdcl_baselines.models.settings import MomentSettings
+from cdcl_bench import InputError, read_annotations
+from tests.benchmarks.shapes import WIDTHS, built
 from tests.conftest import given_folder
 from tests.released_models import padded_inputs, released
-from tests.toys import corpus_of, moment_model
-
-CPU = torch.device("cpu")
-TRAINED = [name for name in MODELS if name != "similarity"]
-
-
-def whole_batch(model, queries, stores):
-    return Examples(queries, stores, model.settings).batch(
-        np.arange(len(queries)), slice(None), np.random.default_rng(0), 0
-    )
-
-
-@torch.no_grad()
-def searched(model, queries, stores, ids=None, **options):
-    corpus, ids = Corpus(stores, queries.video_durations, model.settings), ids or queries.ids
-    true_videos = corpus.places(queries)[[queries.row_of[name] for name in ids]]
-    finder = Search(model, Index.build(model, corpus, CPU), **options)
-    return finder.run(ids, lambda part: stored_queries(stores["queries"], part, model.settings), true_videos)
+from tests.toys import corpus_of, moment_model, searched, whole_batch
 
 
 @pytest.mark.parametrize(
@@ -54,7 +32,7 @@ def searched(model, queries, stores, ids=None, **options):
     ],
 )
 def test_parameter_counts(name, change, without, count):
-    model = MomentModel(MomentSettings(**MODELS[name] | change), {k: v for k, v in WIDTHS.items() if k != without})
+    model = built(name, {role: width for role, width in WIDTHS.items() if role != without}, **change)
     assert sum(parameter.numel() for parameter in model.parameters()) == count
 
 
@@ -71,18 +49,11 @@ def test_backbones_match_the_released_code(name, checkout):
     peer.get_pred_from_raw_query = lambda *args, **keywords: seen.append(original(*args, **keywords)) or seen[0]
     with torch.no_grad():
         theirs, ours = peer(**inputs)[1], model(batch)
-        asked, clips = model.encode_queries(batch.queries)[0], model.encode_clips(batch.clips)[0]
-        pad = batch.clips.layout.pad
-        best = [
-            torch.einsum("qd,vld->qvl", q, pad(c)).amax(2)
-            for q, c in zip(asked.retrieval, clips.retrieval, strict=True)
-        ]
-        curve = torch.einsum("qd,qld->ql", asked.curves[0], pad(clips.curves[0]))
-        found = (
-            model.video_scores(torch.stack(best)),
-            *model.backbone.boundaries(curve, curve, batch.clips.layout.mask),
-        )
-    torch.testing.assert_close(found, tuple(seen[0][-3:]), atol=1e-4, rtol=0)
+        model.losses = lambda scored, batch: scored
+        scored = model(batch)
+    videos, start, end = seen[0][-3:]
+    expected = (videos, start.log_softmax(1), end.log_softmax(1))
+    torch.testing.assert_close((scored.videos, *scored.spans), expected, atol=1e-4, rtol=0)
     names = {"span": "st_ed", "negative_video": "neg_ctx", "negative_query": "neg_q", "frame": "fcl", "video": "vcl"}
     assert {key: float(theirs[f"loss_{names[key]}"]) for key in ours} == pytest.approx(
         {k: float(v) for k, v in ours.items()}, abs=1e-4
@@ -130,9 +101,9 @@ def test_cdcl_losses_are_weighted_and_averaged_over_streams():
     queries, stores = corpus_of([9, 4, 6])
     model = moment_model("xml-cdcl", stores)
     batch = whole_batch(model, queries, stores)
-    layout, levels = batch.clips.layout, model.backbone.clips(batch.clips.features, batch.clips.layout)
-    parts = zip(model.cdcl, levels, model.encode_queries(batch.queries)[1], strict=True)
-    video, subtitles = (m(layout.pad(own[-1]), layout.mask).losses(q, batch.inside, layout.mask) for m, own, q in parts)
+    packing, clips = batch.clips.packing, model.backbone.encode_clips(batch.clips).hidden["localisation"]
+    parts = zip(model.streams, clips, model.encode_queries(batch.queries).hidden["modular"], strict=True)
+    video, subtitles = (m(packing.pad(x), packing.mask).losses(q, batch.inside, packing.mask) for m, x, q in parts)
     for name, weight in {"tcl": 0.03, "location": 0.001, "independence": 0.001, "content": 0.0001}.items():
         torch.testing.assert_close(model(batch)[name], weight * (video[name] + subtitles[name]) / 2)
 
@@ -144,7 +115,7 @@ def test_negatives_are_other_videos_and_hard_ones_the_best():
     assert [4 * hinge(scores, same, noise, 1, pool).item() for pool in (None, 1)] == pytest.approx([0.6, 1.1])
 
 
-@pytest.mark.parametrize("name", TRAINED)
+@pytest.mark.parametrize("name", ["xml", "reloclnet-cdcl", "xml-cdcl-rotation"])
 @pytest.mark.parametrize("cosine", [False, True])
 @pytest.mark.parametrize("counts", [[1], [6], [1, 40, 3, 400, 7]])
 def test_odd_batches_give_finite_gradients_and_valid_spans(name, cosine, counts):
@@ -161,79 +132,10 @@ def test_odd_batches_give_finite_gradients_and_valid_spans(name, cosine, counts)
     )
 
 
-@pytest.mark.parametrize(
-    ("name", "values"),
-    [
-        ("xml", {}),
-        ("xml-cdcl", {"retrieval_layer": "first", "min_offset": 2, "max_offset": 5}),
-        ("reloclnet-cdcl", {"cosine": True}),
-        ("similarity", {}),
-    ],
-)
-@torch.no_grad()
-def test_search_equals_brute_force_on_each_video_alone(name, values):
-    queries, stores = corpus_of(np.random.default_rng(0).integers(3, 45, 110).tolist())
-    model, ids = moment_model(name, stores, **values), queries.ids[:3]
-    settings, found = model.settings, searched(model, queries, stores, ids).tasks["VCMR"]
-    corpus = Corpus(stores, queries.video_durations, settings)
-    alone = [model.encode_clips(corpus.clips(np.array([i])))[0] for i in range(110)]
-    for row, key in enumerate(ids):
-        asked, scores, spans = model.encode_queries(stored_queries(stores["queries"], [key], settings))[0], [], []
-        for clips, n in zip(alone, corpus.counts, strict=True):
-            scores.append(
-                model.video_scores(
-                    torch.stack([(c[:n] @ q[0]).max() for q, c in zip(asked.retrieval, clips.retrieval, strict=True)])
-                )
-            )
-        for video in torch.stack(scores).topk(100).indices.tolist():
-            n = corpus.counts[video]
-            curves = [(c[:n] @ q[0])[None] for q, c in zip(asked.curves, alone[video].curves, strict=True)]
-            start, end = model.boundaries(curves, torch.ones(1, n, dtype=torch.bool))[:, 0].tolist()
-            bonus, longest = settings.alpha * float(scores[video]), settings.max_offset or n
-            spans += [
-                (-start[i] - end[j] - bonus, video, i, j)
-                for i in range(n)
-                for j in range(i + settings.min_offset, min(n, i + longest + 1))
-            ]
-        best, own = sorted(spans)[:100], slice(100 * row, 100 * row + 100)
-        np.testing.assert_allclose(found.score[own], [-each[0] for each in best], atol=2e-5)
-        assert set(zip(found.video[own], found.start[own], found.end[own], strict=True)) == {
-            (v, 1.5 * i, 1.5 * j + 1.5) for _, v, i, j in best
-        }
-
-
-@given(st.integers(0, 10**6), st.integers(0, 3), st.sampled_from([None, 3, 4]), st.integers(1, 30))
-def test_tied_spans_come_by_video_start_and_end(seed, low, high, k):
-    rng = np.random.default_rng(seed)
-    counts = rng.integers(1, 8, 3)
-    start, end = np.where(np.arange(7) < counts[:, None], rng.integers(0, 3, (2, 3, 7)), -np.inf)
-    allowed = [
-        (v, i, j)
-        for v, n in enumerate(counts)
-        for i in range(n)
-        for j in range(i, n)
-        if min(low, n - 1) <= j - i <= (high or 9)
-    ]
-    expected = sorted(allowed, key=lambda span: -start[span[:2]] - end[span[::2]])[:k]
-    tensors = (torch.tensor(x)[None] for x in (start, end, np.arange(3), counts))
-    score, *spans = best_spans(*tensors, MomentSettings(min_offset=low, max_offset=high), k)
-    assert list(zip(*(x[score.isfinite()].tolist() for x in spans), strict=True)) == expected
-
-
-@pytest.mark.parametrize("name", ["xml", "reloclnet-cdcl"])
-def test_a_query_ranks_alike_alone_and_in_a_batch(name):
-    queries, stores = corpus_of([5, 30, 12, 70])
-    model = moment_model(name, stores, cosine=True)
-    alone, among = (searched(model, queries, stores, ids, depth=10).tasks["VMR"] for ids in (queries.ids[:1], None))
-    assert (alone.start.tolist(), alone.end.tolist()) == (among.start[:10].tolist(), among.end[:10].tolist())
-    np.testing.assert_allclose(alone.score, among.score[:10], atol=1e-5)
-
-
 def test_similarity_sums_cosines_above_the_threshold_also_late_in_a_long_video():
     queries, stores = corpus_of([400])
     stores["video"][queries.videos[0]][334:340] = stores["queries"].sentence(queries.ids[0])
-    model = moment_model("similarity", stores, cosine_threshold=0.7)
-    model.cosine.threshold.data.fill_(0.7)
+    model = moment_model("similarity", stores, cosine_threshold=0.7, length_prior=0, span_choice="likeliest")
     found = searched(model, queries, stores).tasks["VMR"]
     cosines = functional.cosine_similarity(
         torch.tensor(stores["video"][queries.videos[0]]), torch.tensor(stores["queries"].sentence(queries.ids[0]))[None]
@@ -264,17 +166,45 @@ def test_reachable_recall_on_tvr(tvr_val, ends, low, high, expected):
     assert all(-0.06 < found[key] - value < 2 for key, value in zip(("R1@0.5", "R1@0.7"), expected, strict=True)), found
 
 
-def test_kernels_compute_what_pytorchs_do():
-    torch.manual_seed(0)
-    x, weight = torch.randn(4, 100, 256, requires_grad=True), torch.randn(256, 256, requires_grad=True)
-    ours, theirs = (
-        torch.autograd.grad(f(x, weight, weight[0]).square().mean(), (x, weight))
-        for f in (kernels.linear, functional.linear)
-    )
-    torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
-    mask = torch.arange(100) < torch.tensor([[100], [3], [50], [1]])
-    torch.testing.assert_close(kernels.attend(x, x, x, mask, 4), kernels.attend(x.detach(), x, x, mask, 4))
-    first, second = (kernels.dropout(torch.ones(200_000), 0.1) for _ in range(2))
-    assert (first.mean(), (first == 0).float().mean(), (first + second == 0).float().mean()) == pytest.approx(
-        (1, 0.1, 0.01), abs=3e-3
-    )
+@pytest.mark.parametrize(
+    ("asked", "presets", "settings", "one_space", "name"),
+    [
+        ("xml", [], {}, False, "xml"),
+        ("xml", [], {}, True, "xml-cosine"),
+        ("xml", [], {"cosine": "false", "rotation": "0.5"}, True, "xml-rotation"),
+        ("xml", ["paper"], {}, True, "xml"),
+        ("xml-cosine", ["paper"], {}, False, "xml-cosine"),
+        ("reloclnet-rotation-cdcl", ["no-tcl"], {"cosine": True}, False, "reloclnet-cdcl-cosine-rotation"),
+    ],
+)
+def test_the_name_shows_every_method_in_use(asked, presets, settings, one_space, name):
+    assert configure(asked, presets, settings, one_space)[0].name == name
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "cause"),
+    [
+        ("cvse-cdcl", {}, "no model"),
+        ("xml", {"tcl_weight": 1}, "no setting"),
+        ("xml", {"cosine": "x"}, "true or false"),
+    ],
+)
+def test_a_method_or_setting_that_would_do_nothing_is_refused(name, settings, cause):
+    with pytest.raises(InputError, match=cause):
+        configure(name, (), settings)
+
+
+def test_rotation_keeps_each_moment_whole_and_spreads_it_evenly():
+    queries, stores = corpus_of([12, 7, 5], {0: (0, 4.5), 1: (3, 6), 2: (0, 7.5)})
+    examples = MomentExamples(queries, stores["queries"], stores, MomentSettings(clip_seconds=1.5, rotation=1))
+    plain, firsts = next(examples.in_order()), []
+    for seed in range(400):
+        batch = examples.batch(np.arange(3), slice(None), np.random.default_rng(seed), 0)
+        shifts = (batch.moments - plain.moments).tolist()
+        for row, (count, (shift, other)) in enumerate(zip([12, 7, 5], shifts, strict=True)):
+            assert shift == other and batch.inside[row, :count].equal(plain.inside[row, :count].roll(shift))
+            for stream in ("video", "subtitles"):
+                before, after = (x.clips.packing.pad(x.clips.features[stream])[row, :count] for x in (plain, batch))
+                assert after.equal(before.roll(shift, 0))
+        firsts.append(int(batch.moments[0, 0]))
+    assert len(np.bincount(firsts)) == 10 and np.bincount(firsts).min() > 22

@@ -3,23 +3,24 @@ import pytest
 import torch
 from torch.nn import functional
 
-from cdcl_baselines.text_video.clip4clip import TemporalTransformer, symmetric_loss
-from cdcl_baselines.text_video.cvse import Videos
-from cdcl_baselines.text_video.dictionary import spherical_k_means
-from cdcl_baselines.text_video.model import TextVideoModel
-from cdcl_baselines.text_video.settings import TextVideoSettings
+from cdcl_baselines.acceleration.layers import accelerate
+from cdcl_baselines.models.clip4clip import TemporalTransformer
+from cdcl_baselines.models.cvse import CVSE
+from cdcl_baselines.models.losses import symmetric_cross_entropy
+from cdcl_baselines.models.protocol import Setup, Videos
+from cdcl_baselines.models.registry import configure
+from cdcl_baselines.training.dictionary import spherical_k_means
 
 
-def model_of(noise=0.2, **values):
+def model_of(noise=0.2, name="cvse", **values):
     torch.manual_seed(0)
-    model = TextVideoModel(
-        TextVideoSettings(**{"cvse": True, "layers": 1, "heads": 4} | values), {"queries": 32, "video": 32}, (5, 7)
-    )
+    architecture, settings = configure(name, (), {"layers": 1, "heads": 4} | values)
+    model = accelerate(architecture.build(settings, Setup(32, {"video": 32}, dictionary_shape=(5, 7))))
     for parameter in model.parameters():
         parameter.data += noise * torch.randn_like(parameter)
-    if model.cvse and model.cvse.intervention:
-        model.cvse.intervention.dictionary.normal_()
-        model.cvse.intervention.prior.copy_(torch.rand(5).softmax(0))
+    if name == "cvse" and model.intervention:
+        model.intervention.dictionary.normal_()
+        model.intervention.prior.copy_(torch.rand(5).softmax(0))
     return model.eval().requires_grad_(False)
 
 
@@ -33,7 +34,7 @@ def test_the_temporal_transformer_has_the_released_size():
 
 
 def test_clip4clip_equals_pytorchs_transformer_on_unpadded_frames():
-    model, frames, texts = model_of(cvse=False), torch.randn(2, 6, 32), torch.randn(3, 32)
+    model, frames, texts = model_of(name="clip4clip"), torch.randn(2, 6, 32), torch.randn(3, 32)
     block = model.temporal.blocks[0]
     layer = torch.nn.TransformerEncoderLayer(32, 4, 128, 0, lambda x: x * torch.sigmoid(1.702 * x), norm_first=True)
     layer.norm1, layer.norm2, layer.linear1, layer.linear2 = block.layer_norm1, block.layer_norm2, *block.mlp.values()
@@ -49,8 +50,8 @@ def test_clip4clip_equals_pytorchs_transformer_on_unpadded_frames():
 def test_the_loss_is_symmetric_cross_entropy_without_false_negatives():
     logits, labels, same = torch.randn(4, 4), torch.arange(4), torch.eye(4, dtype=torch.bool)
     expected = (functional.cross_entropy(logits, labels) + functional.cross_entropy(logits.T, labels)) / 2
-    torch.testing.assert_close(symmetric_loss(logits, same), expected)
-    assert symmetric_loss(logits, torch.ones_like(same)).abs() < 1e-6
+    torch.testing.assert_close(symmetric_cross_entropy(logits, same), expected)
+    assert symmetric_cross_entropy(logits, torch.ones_like(same)).abs() < 1e-6
 
 
 @pytest.mark.parametrize("conditioning", [True, False])
@@ -62,7 +63,7 @@ def test_cvse_equals_its_equations_for_one_pair(conditioning, intervention, prio
     frames, texts = torch.randn(11, 6, 32), torch.randn(600, 32)
     videos = videos_of(model, frames, [4, 1, *[6] * 9])
     f, t, y = frames[0, :4], texts[:1], videos.temporal[0, :4].mean(0, keepdim=True)
-    summary, pool, adjust = y, model.cvse.conditioning, model.cvse.intervention
+    summary, pool, adjust = y, model.conditioning, model.intervention
     if conditioning:
         x = pool.merge(torch.cat([summary, f]))
         heads = zip(*(part.chunk(4, 1) for part in (pool.query(t), pool.key(x), pool.value(x))), strict=True)
@@ -77,12 +78,14 @@ def test_cvse_equals_its_equations_for_one_pair(conditioning, intervention, prio
         + functional.cosine_similarity(t, functional.normalize(f).mean(0, keepdim=True))
     ) / 2
     torch.testing.assert_close(model.similarities(texts, videos)[0, 0], expected[0])
-    torch.testing.assert_close(model.cvse.all_pairs(texts, videos), model.cvse(texts, videos), atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        model.paragraph_cosines(texts, videos), CVSE.paragraph_cosines(model, texts, videos), atol=1e-4, rtol=0
+    )
 
 
 def test_the_pairing_cannot_leak():
     model, frames, texts = model_of(noise=0), torch.randn(300, 12, 32), torch.randn(300, 32)
-    model.cvse.conditioning.query.weight *= 20  # sharp pooling, which leaks most if a video sees its own text
+    model.conditioning.query.weight *= 20  # sharp pooling, which leaks most if a video sees its own text
     scores = model.similarities(texts, videos_of(model, frames, [12] * 300))
     assert 130 < (scores > scores.diagonal()[:, None]).sum(1).float().mean() < 170
     order = torch.randperm(300)

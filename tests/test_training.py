@@ -12,9 +12,9 @@ import torch
 import cdcl_baselines
 import cdcl_bench
 from cdcl_baselines.demo import write_synthetic_features
+from cdcl_baselines.models.settings import TrainSettings
+from cdcl_baselines.runs.checkpoints import load_checkpoint
 from cdcl_baselines.training import loop, stepping
-from cdcl_baselines.training.checkpoints import load_checkpoint
-from cdcl_baselines.training.settings import TrainSettings
 from cdcl_bench.datasets import tvr
 from tests import one_rank
 from tests.conftest import invoked, refused, run, write, write_lines
@@ -53,6 +53,9 @@ def trained(folder, features, model="xml-cdcl", settings=SMALL, **more):
 )
 def test_training_learns_and_keeps_the_best_epoch_on_val(split, model, settings):
     features = write_synthetic_features(split.queries(), Path("features"))
+    if model == "cvse":  # it starts from the features' own alignment, so give it one to learn
+        clips = cdcl_baselines.open_features(features["video"])
+        features["video"] = write_hdf5("reversed.h5", {video: clips[video][:, ::-1] for video in clips.entries})
     curves = cdcl_baselines.train(model, "run", split=split, settings=settings, device="cpu", **features)
     scores, losses = curves.filter(like="val ").sum(axis=1), curves.filter(like="loss ").sum(axis=1)
     assert scores.max() > scores[0] + 5 and losses.iloc[-1] < losses[1]

@@ -12,12 +12,14 @@ import torch
 import transformers
 
 import cdcl_bench
-from cdcl_baselines.moment import family
-from cdcl_baselines.moment.model import MomentModel
+from cdcl_baselines.data.corpus import Corpus
+from cdcl_baselines.data.moments import MomentExamples, stored_queries
+from cdcl_baselines.searching.index import Index
+from cdcl_baselines.searching.moments import MomentSearch
 from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.queries import Query
 from cdcl_bench.datasets.synthetic import ACTIONS, PEOPLE, THINGS, synthetic_queries
-from tests.benchmarks.shapes import random_stores
+from tests.benchmarks.shapes import built, random_stores
 
 SMALL = {"width": 16, "heads": 2, "epochs": 2, "batch_size": 16, "learning_rate": 3e-3, "precision": "float32"}
 
@@ -71,11 +73,24 @@ def corpus_of(clip_counts, windows=None, per_video=1):
 def moment_model(name, stores, **values):
     """With every weight random, so that no path is switched off by a zero."""
     torch.manual_seed(0)
-    settings = family.configure(family.MODELS[name] | {"width": 16, "heads": 2} | values, stores)
-    model = MomentModel(settings, {role: store.width for role, store in stores.items()}, ["video"] * settings.cosine)
+    size = {} if name == "similarity" else {"width": 16, "heads": 2}
+    model = built(name, {role: store.width for role, store in stores.items()}, **size | values)
     for parameter in model.parameters():
         parameter.data += 0.15 * torch.randn_like(parameter)
     return model.eval()
+
+
+def whole_batch(model, queries, stores):
+    examples = MomentExamples(queries, stores["queries"], stores, model.settings)
+    return examples.batch(np.arange(len(queries)), slice(None), np.random.default_rng(0), 0)
+
+
+@torch.no_grad()
+def searched(model, queries, stores, ids=None, **options):
+    corpus, ids = Corpus.of_stores(stores, queries.video_durations, model.settings), ids or queries.ids
+    true_videos = corpus.places(queries)[[queries.row_of[name] for name in ids]]
+    search = MomentSearch(model, Index.build(model, corpus, torch.device("cpu")), **options)
+    return search.run(ids, lambda rows: stored_queries(stores["queries"], ids[rows], model.settings), true_videos)
 
 
 def tiny_clip(folder):

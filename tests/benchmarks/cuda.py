@@ -18,7 +18,7 @@ from tests.benchmarks.timing import report, seconds
 
 def training(name, queries, device):
     model, batches = model_and_batches(name, queries, random_stores(queries, queries.video_durations), 128, 10)
-    stepper, batches = Stepper(model.to(device), model.settings, device), moved(batches, device)
+    stepper, batches = Stepper(model.to(device), device), moved(batches, device)
 
     def steps():
         losses = [stepper.step(batch, 1e-4) for batch in batches]

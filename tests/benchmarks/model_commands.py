@@ -13,8 +13,8 @@ import numpy as np
 
 import cdcl_baselines as models
 import cdcl_bench
-from cdcl_baselines.features.store import Origin
-from cdcl_baselines.features.writing import Item, write_store
+from cdcl_bench.features.origin import Origin
+from cdcl_bench.features.writing import Item, write_store
 from tests.benchmarks.commands import SIZES, prepare, table
 from tests.toys import write_video
 

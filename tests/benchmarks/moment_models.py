@@ -12,9 +12,10 @@ from types import SimpleNamespace
 import torch
 
 import cdcl_bench
-from cdcl_baselines.moment.data import Corpus, stored_queries
-from cdcl_baselines.moment.index import Index
-from cdcl_baselines.moment.search import Search
+from cdcl_baselines.data.corpus import Corpus
+from cdcl_baselines.data.moments import stored_queries
+from cdcl_baselines.searching.index import Index
+from cdcl_baselines.searching.moments import MomentSearch
 from cdcl_baselines.training.stepping import Stepper
 from tests.benchmarks.shapes import WIDTHS, model_and_batches, random_stores
 from tests.benchmarks.timing import report, seconds
@@ -40,7 +41,7 @@ def training(name, checkout, queries, stores):
     steppers = {}
     for precision in ("float32", "bfloat16"):
         own = model_and_batches(name, queries, stores, 32, 0, precision=precision)[0]
-        steppers[precision] = Stepper(own, own.settings, CPU)
+        steppers[precision] = Stepper(own, CPU)
         for batch in batches[:WARM]:
             steppers[precision].step(batch, 1e-4)
     steps = [peer_step, *(partial(stepper.step, rate=1e-4) for stepper in steppers.values())]
@@ -85,7 +86,7 @@ def released_search(checkout, model, corpus, queries, stores):
         external_inference_vr_res_path=None, eval_query_bsz=50, num_workers=0, pin_memory=False, device=CPU,
         debug=False, max_ctx_l=100, q2c_alpha=20, min_pred_l=2, max_pred_l=16, clip_length=1.5,
     )  # fmt: skip
-    peer, asked = released(checkout, model, WIDTHS).eval(), ReleasedQueries(queries.rows[:150], stores, corpus.videos)
+    peer, asked = released(checkout, model, WIDTHS).eval(), ReleasedQueries(list(queries)[:150], stores, corpus.videos)
     tasks = ("VCMR", "SVMR", "VR")
     return seconds(lambda: inference.compute_query2ctx_info(peer, asked, options, context, 200, 100, tasks), 1) / len(
         asked
@@ -99,15 +100,15 @@ def search(name, queries, copies, checkout=None, device=CPU, **values):
     }
     stores = random_stores(queries, durations)
     model = model_and_batches(name, queries, stores, 1, 0, **values)[0].to(device).eval()
-    corpus = Corpus(stores, durations, model.settings)
+    corpus = Corpus.of_stores(stores, durations, model.settings)
     theirs = checkout and 1000 * released_search(checkout, model, corpus, queries, stores)
     finder, ids, videos = (
-        Search(model, Index.build(model, corpus, device)),
+        MomentSearch(model, Index.build(model, corpus, device)),
         queries.ids[:3000],
         corpus.places(queries)[:3000],
     )
     ours = seconds(
-        lambda: finder.run(ids, lambda part: stored_queries(stores["queries"], part, model.settings), videos), 2
+        lambda: finder.run(ids, lambda rows: stored_queries(stores["queries"], ids[rows], model.settings), videos), 2
     )
     report(f"{name} search, {len(durations):,} videos, float32, a query", 1000 * ours / len(ids), theirs, "ms")
 

@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
-from cdcl_baselines.features.store import Entry, Origin
-from cdcl_baselines.moment import family
-from cdcl_baselines.moment.data import Examples
-from cdcl_baselines.moment.model import MomentModel
+from cdcl_baselines.acceleration.layers import accelerate
+from cdcl_baselines.data.clips import moment_lengths
+from cdcl_baselines.data.moments import MomentExamples
+from cdcl_baselines.models.protocol import Setup
+from cdcl_baselines.models.registry import configure
+from cdcl_bench.features.origin import Origin
+from cdcl_bench.features.store import Entry
 
 WIDTHS = {"queries": 768, "video": 3072, "subtitles": 768}
 
@@ -38,8 +41,16 @@ def random_stores(queries, durations, widths=WIDTHS):
     return {role: RandomStore(tokens if role == "queries" else clips, width) for role, width in widths.items()}
 
 
+def built(name, widths=WIDTHS, lengths=(1, 3, 2, 1), **values):
+    """A moment model for features of these widths. Streams of the queries' width count as being in their space."""
+    architecture, settings = configure(name, (), {"clip_seconds": 1.5} | values)
+    streams = {role: width for role, width in widths.items() if role != "queries"}
+    shared = {role: slice(None) for role, width in streams.items() if width == widths["queries"]}
+    return accelerate(architecture.build(settings, Setup(widths["queries"], streams, shared, lengths)))
+
+
 def model_and_batches(name, queries, stores, size, count, **values):
-    settings = family.configure(family.MODELS[name] | values, stores)
-    examples, rng = Examples(queries, stores, settings), np.random.default_rng(0)
-    batches = [examples.batch(rng.choice(len(queries), size, False), slice(None), rng, 0) for _ in range(count)]
-    return MomentModel(settings, WIDTHS), batches
+    lengths = moment_lengths(queries, built(name, **values).settings)
+    model, rng = built(name, lengths=lengths, **values), np.random.default_rng(0)
+    examples = MomentExamples(queries, stores["queries"], stores, model.settings)
+    return model, [examples.batch(rng.choice(len(queries), size, False), slice(None), rng, 0) for _ in range(count)]

@@ -15,10 +15,11 @@ import numpy as np
 import torch
 
 import cdcl_bench
+from cdcl_baselines.acceleration.layers import accelerate
 from cdcl_baselines.features.frames import Shape, read_frames
 from cdcl_baselines.features.videos import VideoFolder, in_parallel
-from cdcl_baselines.text_video.cvse import CVSE, Videos
-from cdcl_baselines.text_video.settings import TextVideoSettings
+from cdcl_baselines.models.cvse import CVSE, CVSESettings
+from cdcl_baselines.models.protocol import Setup, Videos
 from tests.benchmarks.timing import report, seconds
 from tests.peers import clip4clip_metrics, imported, random_captions
 
@@ -55,17 +56,17 @@ def frames(checkout, folder):
 @torch.inference_mode()
 def all_pairs(device):
     torch.manual_seed(0)
-    model = CVSE(512, TextVideoSettings(), (512, 512)).eval()
+    model = accelerate(CVSE(CVSESettings(layers=0), Setup(512, {"video": 512}, dictionary_shape=(512, 512)))).eval()
     for tensor in (*model.parameters(), model.intervention.dictionary):
         tensor += 0.02 * torch.randn_like(tensor)
     frames, texts = torch.randn(VIDEOS, 12, 512, device=device), torch.randn(TEXTS, 512, device=device)
     videos = Videos(frames, torch.arange(12, device=device) < torch.randint(4, 13, (VIDEOS, 1), device=device), frames)
     model.to(device)
-    began, fast = time.perf_counter(), model.all_pairs(texts, videos).cpu()
+    began, fast = time.perf_counter(), model.paragraph_cosines(texts, videos).cpu()
     ours, memory = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     began, direct = time.perf_counter(), torch.empty_like(fast)
     for first in range(0, VIDEOS, 8):
-        block = partial(model, videos=Videos(*(part[first : first + 8] for part in videos)))
+        block = partial(CVSE.paragraph_cosines, model, videos=Videos(*(part[first : first + 8] for part in videos)))
         direct[:, first : first + 8] = torch.cat(list(map(block, texts.split(512)))).cpu()
     report(
         f"CVSE on all pairs ({memory:.0f} MiB; differs by {np.abs((fast - direct).numpy()).max():.0e})",

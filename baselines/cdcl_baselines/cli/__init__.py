@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import click
 
-EXTRA = ("av", "h5py", "PIL", "safetensors", "torch", "transformers")
+EXTRA = ("av", "h5py", "PIL", "safetensors", "sentence_transformers", "torch", "transformers")
 device = click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
 
 
@@ -17,6 +17,6 @@ def needing_extra() -> Iterator[None]:
         if (error.name or "").partition(".")[0] not in EXTRA:
             raise
         raise click.ClickException(
-            f"This command needs {error.name}. Install the extra `baselines`: pip install 'cdcl-bench[baselines]', "
-            "or pip install '.[baselines]' in a checkout."
+            f"This command needs {error.name}. Install the extra: pip install '.[baselines]' in a checkout, or "
+            "pip install 'cdcl-bench[baselines] @ git+URL' with the address that you installed from."
         ) from None

@@ -1,5 +1,6 @@
 """`train`, `predict` and `search`."""
 
+import runpy
 from typing import Any
 
 import click
@@ -9,59 +10,83 @@ from cdcl_baselines.cli import device, needing_extra
 from cdcl_bench.cli import options
 from cdcl_bench.cli.options import together
 
-_CLIPS = together(
-    click.option("--video", metavar="PATH", help="Clip features: a store, an HDF5 file, or a folder of .npy or .npz."),
-    click.option("--subtitles", metavar="PATH", help="Subtitle features, likewise."),
-)
-_INPUTS = together(
-    click.option("--queries", metavar="PATH", help="Query features, by query id."),
-    _CLIPS,
+
+def _run_model_files(context: click.Context, parameter: click.Parameter, files: tuple[str, ...]) -> None:
+    """Only the user names code to run. A checkpoint holds the name of its model, and never a path to import."""
+    with needing_extra():
+        for file in files:
+            runpy.run_path(file)
+
+
+_MODEL = together(
+    click.option(
+        "--video",
+        multiple=True,
+        metavar="PATH",
+        help="Clip features: a store, an HDF5 file, or a folder of .npy or .npz. Repeat to join several.",
+    ),
+    click.option("--subtitles", multiple=True, metavar="PATH", help="Subtitle features, likewise."),
+    click.option("--clip-seconds", type=float, help="The time that a row of features covers, where they do not say."),
     click.option(
         "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=options.pairs, help="Change a setting."
     ),
+    click.option(
+        "--model-file",
+        multiple=True,
+        type=click.Path(exists=True, dir_okay=False),
+        callback=_run_model_files,
+        expose_value=False,
+        help="A Python file that registers a model of your own.",
+    ),
     device,
-    options.splits_dir,
 )
+_queries = click.option("--queries", multiple=True, metavar="PATH", help="Query features, by query id.")
 
 
 @click.command()
 @click.argument("model")
-@click.option("--split", default="tvr-ood", metavar="NAME[@vN]")
-@_INPUTS
+@click.option("--split", default="tvr-ood", metavar="NAME[@vN]", help="The split to train and select on.")
+@_queries
+@_MODEL
 @click.option("--clip", metavar="NAME", help="Fine-tune this CLIP model; --video is then a folder of video files.")
 @click.option("--preset", "presets", multiple=True, help="A named group of settings, such as paper; repeat for more.")
 @click.option("--seed", type=int, help="[default: 0]")
 @click.option("--epochs", type=int, help="[default: the model's]")
-@click.option("--workers", type=click.IntRange(0), help="Processes that read batches.  [default: 4 on CUDA, else 0]")
+@click.option(
+    "--workers", type=click.IntRange(0), help="Threads that read batches ahead.  [default: 2 on CUDA, else 0]"
+)
+@options.splits_dir
 @click.option("-o", "--output", metavar="DIR", help="[default: runs/MODEL-seedN]")
 @needing_extra()
-def train(settings: dict[str, Any], **given: Any) -> None:
+def train(**given: Any) -> None:
     """Train a baseline, selecting on val. Run it again to resume.
 
-    MODEL is xml, xml-cdcl, reloclnet, reloclnet-cdcl, clip4clip or cvse.
+    For moments, MODEL is position-free, xml or reloclnet. The last two may be followed by any of -cdcl, -cosine and
+    -rotation, as in xml-cdcl. For text-video retrieval, it is clip4clip or cvse.
     """
-    settings |= {key: value for key in ("clip", "seed", "epochs") if (value := given.pop(key)) is not None}
-    cdcl_baselines.train(settings=settings, **given)
+    cdcl_baselines.train(**given)
 
 
 @click.command()
 @click.argument("model")
 @options.split
-@click.option("--subset", default="test", type=options.SUBSETS)
+@click.option("--subset", type=options.SUBSETS, help="[default: test]")
 @options.annotations
 @click.option("--gallery", metavar="FILE", help="The videos to search, one id a line.  [default: those of the queries]")
-@_INPUTS
-@click.option("--depth", type=click.IntRange(1), help="Guesses for each query.  [default: 100 moments, or all videos]")
+@_queries
+@_MODEL
+@click.option("--depth", type=click.IntRange(1), help="Predictions a query.  [default: 100 moments, or all videos]")
 @click.option(
     "--nms", type=click.FloatRange(0, 1), help="Drop moments that overlap a better one by more than this IoU."
 )
 @click.option("--scores/--no-scores", default=True, help="Leaving the scores out makes the file smaller.")
+@options.splits_dir
 @click.option("-o", "--output", required=True, metavar="FILE", help=".json, .json.gz, .parquet, or .npz for a matrix.")
 @needing_extra()
 def predict(**given: Any) -> None:
     """Write a submission for a subset, or for --annotations.
 
-    MODEL is a run's folder, a checkpoint, similarity, or a blind baseline: whole-video, fixed-window or prior.
+    MODEL is a run's folder, a checkpoint, similarity, or a blind baseline: chance, whole-video, fixed-window or prior.
     A trained model finds its own split and features unless you pass others.
     """
     cdcl_baselines.predict(**given)
@@ -69,18 +94,18 @@ def predict(**given: Any) -> None:
 
 @click.command()
 @click.argument("text")
-@click.option("--model", default="similarity", help="A run's folder or a checkpoint.")
-@_CLIPS
+@click.option("--model", default="similarity", help="A run's folder or a checkpoint.  [default: similarity]")
+@_MODEL
 @click.option("--encoder", help="The text encoder, where the features do not name theirs.")
-@click.option("-n", "--count", default=10, type=click.IntRange(1, 1000))
-@device
+@click.option("-n", "--count", default=10, type=click.IntRange(1, 1000), help="How many to list.  [default: 10]")
 @needing_extra()
-def search(**given: Any) -> None:
+def search(text: str, count: int, **given: Any) -> None:
     """Find the moments that a sentence describes."""
     from cdcl_bench.presentation.tables import Table
 
-    found = cdcl_baselines.search(**given).itertuples(index=False)
+    searcher = cdcl_baselines.Searcher(**given)
     rows = [
-        [video, f"{start:.1f}", f"{end:.1f}".replace("nan", "-"), f"{score:.3f}"] for video, start, end, score in found
+        [video, f"{start:.1f}", f"{end:.1f}".replace("nan", "-"), f"{score:.3f}"]
+        for video, start, end, score in searcher(text, count).itertuples(index=False)
     ]
-    click.echo(Table(given["text"], ["video", "start (s)", "end (s)", "score"], rows).terminal())
+    click.echo(Table(f"{searcher.run.name}: {text}", ["video", "start (s)", "end (s)", "score"], rows).terminal())

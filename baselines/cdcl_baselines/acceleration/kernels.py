@@ -1,0 +1,67 @@
+"""Linear layers, dropout and attention that compute what PyTorch's own do, in less time."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cdcl_baselines.acceleration.bands import bands_of
+from cdcl_baselines.models.layers import attend
+from cdcl_baselines.models.packing import Packing
+
+LARGE = 1 << 24  # multiply-adds from which a convolution repays its set-up
+LEVELS = 1 << 16  # of the random numbers behind dropout
+SHORTEST_BUCKET = 32
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """In float32 on a CPU, a 1 x 1 convolution runs on oneDNN, which on AMD is up to twice as fast as MKL."""
+    plain = x.device.type != "cpu" or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu")
+    if plain or x.numel() * len(weight) < LARGE or not torch.backends.mkldnn.is_available():
+        return functional.linear(x, weight, bias)
+    image = x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)
+    return functional.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
+def dropout(x: Tensor, rate: float) -> Tensor:
+    """On a CPU, each mask compares fresh random bytes with a threshold. Their seed comes from PyTorch's generator."""
+    if not rate or rate == 1 or x.device.type != "cpu":
+        return functional.dropout(x, rate, training=rate > 0)
+    generator = np.random.SFC64(int(torch.randint(1 << 62, ())))
+    numbers = generator.random_raw((x.numel() + 3) // 4).view(np.uint16)[: x.numel()]
+    kept = torch.from_numpy((numbers >= round(rate * LEVELS)).view(np.uint8))
+    return x * kept.to(x.dtype).mul_(1 / (1 - rate)).view(x.shape)
+
+
+def attend_in_buckets(rows: Tensor, packing: Packing, heads: int, rate: float) -> Tensor:
+    """Attention over (N, 3 d) rows of query, key and value, padded to one of a few lengths.
+
+    cuDNN plans attention anew for each shape, and the longest sequence differs from step to step.
+    """
+    longest = packing.mask.shape[1]
+    step = max(SHORTEST_BUCKET, 1 << longest.bit_length() >> 3)  # four lengths between two powers of two
+    filling = (0, -longest % step)
+    wider = packing._replace(mask=functional.pad(packing.mask, filling), row=functional.pad(packing.row, filling))
+    query, key, value = wider.pad(rows).chunk(3, -1)
+    return wider.pack(attend(query, key, value, wider.mask, heads, rate))
+
+
+def attend_in_bands(rows: Tensor, packing: Packing, heads: int, rate: float) -> Tensor:
+    """The same for a CPU, where padding costs its full price: sequences of like length attend together."""
+    bands = bands_of(tuple(packing.mask.sum(1).tolist()), len(rows), heads)
+    sizes = [heads * mask.size for mask in bands.masks for _ in range(3)]
+    parts = iter(bands.inward.take(rows.reshape(len(rows) * 3 * heads, -1)).split(sizes))
+    mixed = []
+    for mask in bands.masks:
+        query, key, value = (next(parts).view(len(mask), heads, mask.shape[1], -1) for _ in range(3))
+        mixed.append(_attend_band(query, key, value, torch.from_numpy(mask), rate).flatten(0, 2))
+    return bands.outward.take(torch.cat(mixed)).view(len(rows), -1)
+
+
+def _attend_band(query: Tensor, key: Tensor, value: Tensor, mask: Tensor, rate: float) -> Tensor:
+    """Over (sequences, heads, length, head width) tensors. PyTorch's fused attention has no dropout on a CPU."""
+    if not query.requires_grad:
+        return functional.scaled_dot_product_attention(query, key, value, mask[:, None, None], rate)
+    bias = mask.to(query.dtype).log().repeat_interleave(query.shape[1], 0)[:, None]
+    scores = torch.baddbmm(bias, query.flatten(0, 1), key.flatten(0, 1).mT, alpha=query.shape[-1] ** -0.5)
+    return (dropout(scores.softmax(-1), rate) @ value.flatten(0, 1)).view(query.shape)

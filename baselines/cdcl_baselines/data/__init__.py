@@ -1,0 +1,1 @@
+"""From feature stores and labels to the batches that models are given."""

@@ -1,1 +1,0 @@
-"""Moment retrieval: similarity, XML, ReLoCLNet, CDCL and corpus search."""

@@ -1,0 +1,1 @@
+"""Answer queries with a model: for a file of predictions, for validation, or for one typed sentence."""

@@ -1,0 +1,63 @@
+"""Indexes on disk, so that a corpus is encoded once for all later searches."""
+
+import hashlib
+import shutil
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor
+
+from cdcl_baselines.models.settings import DECODER_SETTINGS
+from cdcl_baselines.runs.building import Run
+from cdcl_bench.features.writing import stamp_of
+from cdcl_bench.files.atomic import locked
+from cdcl_bench.files.cache import cache_folder
+
+LAYOUT = 2  # raised whenever the files of an index change their meaning
+SHAPES = "shapes.json"  # written last, so that it marks a whole index
+Tables = dict[str, Tensor]
+
+
+def cached_tables(run: Run, source: str, blocks: Iterable[Tables]) -> Tables:
+    """The blocks, joined along their first axis and mapped from disk. They are only drawn if they are not there yet."""
+    features = [run.features.video_files] if run.features.video_files else list(run.inputs.values())
+    encoding = {key: value for key, value in run.record.settings.items() if key not in DECODER_SETTINGS}
+    shared = [(name, columns.start, columns.stop) for name, columns in run.model.setup.shared.items()]
+    digest = hashlib.sha256(
+        stamp_of(LAYOUT, run.name, encoding, shared, [each.fingerprint for each in features]).encode()
+    )
+    for tensor in run.model.state_dict().values():
+        digest.update(tensor.cpu().numpy().tobytes())
+    home = cache_folder() / "indexes" / stamp_of(source, [each.source for each in features])
+    folder = home / digest.hexdigest()[:32]
+    with locked(home):
+        if not (folder / SHAPES).exists():
+            for stale in home.glob("*/"):  # the index of these files as they were before
+                shutil.rmtree(stale, ignore_errors=True)
+            _write(folder, blocks)
+        shapes = msgspec.json.decode((folder / SHAPES).read_bytes())
+        return {
+            name: torch.from_numpy(np.memmap(folder / name, kind, "c", shape=tuple(shape)))
+            for name, (kind, shape) in shapes.items()
+        }
+
+
+def _write(folder: Path, blocks: Iterable[Tables]) -> None:
+    folder.mkdir()
+    shapes: dict[str, tuple[str, list[int]]] = {}
+    with ExitStack() as stack:
+        files = {}
+        for block in blocks:
+            for name, tensor in block.items():
+                rows = tensor.cpu().contiguous().numpy()
+                if name not in files:
+                    files[name] = stack.enter_context((folder / name).open("wb"))
+                    shapes[name] = (rows.dtype.str, [0, *rows.shape[1:]])
+                files[name].write(rows.data)
+                shapes[name][1][0] += len(rows)
+    (folder / "draft").write_bytes(msgspec.json.encode(shapes))
+    (folder / "draft").replace(folder / SHAPES)

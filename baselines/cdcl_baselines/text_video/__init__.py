@@ -1,1 +1,0 @@
-"""Text-video retrieval: CLIP4Clip and CVSE."""
