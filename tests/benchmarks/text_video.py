@@ -17,9 +17,10 @@ import torch
 import cdcl_bench
 from cdcl_baselines.acceleration.layers import accelerate
 from cdcl_baselines.features.frames import Shape, read_frames
-from cdcl_baselines.features.videos import VideoFolder, in_parallel
+from cdcl_baselines.features.videos import VideoFolder
 from cdcl_baselines.models.cvse import CVSE, CVSESettings
 from cdcl_baselines.models.protocol import Setup, Videos
+from cdcl_bench.features.parallel import in_parallel
 from tests.benchmarks.timing import report, seconds
 from tests.peers import clip4clip_metrics, imported, random_captions
 

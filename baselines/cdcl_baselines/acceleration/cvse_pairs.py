@@ -72,4 +72,4 @@ def _cosines(pooling: Conditioning, videos: _VideoForms, queries: Tensor, unit_t
     squared_length = (square * inverse + 2 * products[:, -1]) * inverse + videos.rows[:, -1].square().sum(
         -1, keepdim=True
     )
-    return dot * squared_length.clamp(min=1e-24).rsqrt()
+    return torch.div(dot, squared_length.clamp(min=1e-24).sqrt())

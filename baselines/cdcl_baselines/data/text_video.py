@@ -11,13 +11,14 @@ from torch import Tensor
 
 from cdcl_baselines.features.frames import Shape, evenly, read_frames
 from cdcl_baselines.features.texts import PARAGRAPH_TOKENS, captions_by_video, paragraph, paragraph_key
-from cdcl_baselines.features.videos import VideoFolder, in_parallel
+from cdcl_baselines.features.videos import VideoFolder
 from cdcl_baselines.models.batches import FrameBatch, TextVideoBatch
 from cdcl_baselines.models.packing import Packing
 from cdcl_baselines.models.settings import TextVideoSettings
 from cdcl_bench.arrays import Ints
 from cdcl_bench.datasets.queries import Queries, Query
 from cdcl_bench.errors import InputError
+from cdcl_bench.features.parallel import in_parallel
 from cdcl_bench.features.store import Store
 
 TOKEN_MULTIPLE = 16  # so that attention meets few shapes

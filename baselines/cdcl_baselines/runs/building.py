@@ -126,7 +126,7 @@ def _record_for_clip(
 
 
 def video_folder(source: FeatureSource) -> VideoFolder:
-    folders = list(source) if isinstance(source, list | tuple) else [source]
+    folders = [source] if isinstance(source, str) or not isinstance(source, Sequence) else list(source)
     if len(folders) != 1 or isinstance(folders[0], Store):
         raise InputError("A model that fine-tunes CLIP takes one folder of video files with --video.")
     return VideoFolder(folders[0])

@@ -57,7 +57,7 @@ def _plan(clips: int, longest: int, thresholds: tuple[float, ...], device: torch
             entries.append(bags.ravel())
             sizes.append(np.full(len(first), bags.shape[1] * 2))
     flat = np.concatenate(entries).astype(np.int32)
-    weights = np.tile(np.float32([1, -1]) / len(thresholds), len(flat) // 2)
+    weights = np.tile(np.array([1, -1], np.float32) / len(thresholds), len(flat) // 2)
     arrays = (np.concatenate(candidates), flat, weights, offsets_of(np.concatenate(sizes))[:-1].astype(np.int32))
     return _Plan(*(torch.from_numpy(array).to(device) for array in arrays))
 
