@@ -18,7 +18,7 @@ def _run_model_files(context: click.Context, parameter: click.Parameter, files: 
             runpy.run_path(file)
 
 
-_MODEL = together(
+model_options = together(
     click.option(
         "--video",
         multiple=True,
@@ -47,7 +47,7 @@ _queries = click.option("--queries", multiple=True, metavar="PATH", help="Query 
 @click.argument("model")
 @click.option("--split", default="tvr-ood", metavar="NAME[@vN]", help="The split to train and select on.")
 @_queries
-@_MODEL
+@model_options
 @click.option("--clip", metavar="NAME", help="Fine-tune this CLIP model; --video is then a folder of video files.")
 @click.option("--preset", "presets", multiple=True, help="A named group of settings, such as paper; repeat for more.")
 @click.option("--seed", type=int, help="[default: 0]")
@@ -74,7 +74,7 @@ def train(**given: Any) -> None:
 @options.annotations
 @click.option("--gallery", metavar="FILE", help="The videos to search, one id a line.  [default: those of the queries]")
 @_queries
-@_MODEL
+@model_options
 @click.option("--depth", type=click.IntRange(1), help="Predictions a query.  [default: 100 moments, or all videos]")
 @click.option(
     "--nms", type=click.FloatRange(0, 1), help="Drop moments that overlap a better one by more than this IoU."
@@ -95,7 +95,7 @@ def predict(**given: Any) -> None:
 @click.command()
 @click.argument("text")
 @click.option("--model", default="similarity", help="A run's folder or a checkpoint.  [default: similarity]")
-@_MODEL
+@model_options
 @click.option("--encoder", help="The text encoder, where the features do not name theirs.")
 @click.option("-n", "--count", default=10, type=click.IntRange(1, 1000), help="How many to list.  [default: 10]")
 @needing_extra()
