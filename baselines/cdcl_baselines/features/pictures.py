@@ -47,7 +47,8 @@ def picture(frame: Any, decoder: Any, shape: Shape) -> Pixels:
 
 def _as_displayed(image: Pixels, frame: Any) -> Pixels:
     """Apply the rotation and mirroring that a phone records. The matrix moves (x, y) to (ax + cy, bx + dy)."""
-    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # frame.side_data would keep the frame alive in a cycle
+    # Unlike this, frame.side_data would keep the frame alive in a reference cycle.
+    matrix = SideDataContainer(frame).get("DISPLAYMATRIX")  # type: ignore[call-arg]
     if matrix is None:
         return image
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()

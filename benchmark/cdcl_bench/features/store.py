@@ -118,13 +118,9 @@ class Store:
     def sentence(self, key: str) -> Floats:
         """One vector for a text: the encoder's own where the store has it, and otherwise the mean of its rows."""
         entry = self.entries[key]
-        vector: Floats
-        if entry.has_sentence:
-            vector = self.rows[entry.first - 1]
-        elif self.origin.kind == "queries":
-            vector = self.rows[entry.first]
-        else:
-            vector = self[key].mean(axis=0)
+        own_row = entry.first - 1 if entry.has_sentence else entry.first
+        has_own = entry.has_sentence or self.origin.kind == "queries"
+        vector: Floats = self.rows[own_row] if has_own else self[key].mean(axis=0)
         return vector
 
     def require(self, keys: Iterable[str], what: str) -> None:
