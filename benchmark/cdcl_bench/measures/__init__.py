@@ -1,1 +1,1 @@
-"""Queries and predictions become one value per query."""
+"""Measures, and the views of a model's answers from which they compute one value a query."""

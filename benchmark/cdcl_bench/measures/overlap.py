@@ -1,4 +1,4 @@
-"""Temporal IoU of guesses with the true windows of their queries."""
+"""Which true window decides whether a prediction is a hit, under each dataset's protocol."""
 
 from typing import Any
 
@@ -8,43 +8,46 @@ from cdcl_bench.arrays import Floats, Ints, owners
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.spans import temporal_iou
 
-BLOCK = 1 << 15  # guesses at a time, to stay in the processor's cache
+BLOCK = 1 << 15  # predictions at a time, to stay in the processor's cache
 
 
 def deciding_iou(queries: Queries, query: Ints, start: Floats, end: Floats) -> tuple[Floats, Ints]:
-    """The IoU that decides whether each guess is a hit, and the row in `queries.windows` that it overlaps most.
+    """The IoU that decides whether each prediction is a hit, and the row of `queries.windows` that it overlaps most.
 
     Of several true windows the best decides. Under TVR's protocol they are annotators, two of whom must agree,
-    so the second best decides.
+    so the second best decides. That protocol also computes in float32, as its evaluator does.
     """
     precision: type[np.floating[Any]] = np.float32 if queries.protocol == "tvr" else np.float64
     windows = queries.windows
     if queries.relative:  # the same IoU but for rounding, which decides those that are exactly on a threshold
         windows = windows / queries.duration[owners(queries.window_offsets), None]
         start, end = start / queries.duration[query], end / queries.duration[query]
+    iou, window = np.empty(len(query), precision), np.empty(len(query), np.int32)
     with np.errstate(over="ignore"):
-        true_start, true_end = windows.T.astype(precision, order="C")
-        overlap, window = np.empty(len(query), precision), np.empty(len(query), np.int32)
-        for rows in (slice(first, first + BLOCK) for first in range(0, len(query), BLOCK)):
-            guessed = start[rows].astype(precision), end[rows].astype(precision)
-            overlap[rows], window[rows] = _decide(queries, query[rows], *guessed, true_start, true_end)
-    return overlap, window
+        truth = windows.T.astype(precision, order="C")
+        for first in range(0, len(query), BLOCK):
+            rows = slice(first, first + BLOCK)
+            predicted = start[rows].astype(precision), end[rows].astype(precision)
+            iou[rows], window[rows] = _decide(queries, query[rows], *predicted, truth)
+    return iou, window
 
 
-def _decide(
-    queries: Queries, query: Ints, start: Floats, end: Floats, true_start: Floats, true_end: Floats
-) -> tuple[Floats, Ints]:
-    first = queries.window_offsets[query]
-    best = temporal_iou(start, end, true_start[first], true_end[first])
+def _decide(queries: Queries, query: Ints, start: Floats, end: Floats, truth: Floats) -> tuple[Floats, Ints]:
+    true_start, true_end = truth
+    first_window = queries.window_offsets[query]
+    best = temporal_iou(start, end, true_start[first_window], true_end[first_window])
     if len(queries.windows) == len(queries):
-        return best, first
-    count = queries.window_offsets[query + 1] - first
-    second, window, rows = np.zeros_like(best), first.copy(), np.arange(len(query))
-    for slot in range(1, count.max(initial=0)):
-        rows = rows[count[rows] > slot]
-        other = first[rows] + slot
-        value = temporal_iou(start[rows], end[rows], true_start[other], true_end[other])
-        window[rows] = np.where(value > best[rows], other, window[rows])
-        second[rows] = np.maximum(second[rows], np.minimum(value, best[rows]))
-        best[rows] = np.maximum(value, best[rows])
-    return np.where(count > 1, second, best) if queries.protocol == "tvr" else best, window
+        return best, first_window
+
+    window_count = queries.window_offsets[query + 1] - first_window
+    second_best, best_window, rows = np.zeros_like(best), first_window.copy(), np.arange(len(query))
+    for nth in range(1, window_count.max(initial=0)):
+        rows = rows[window_count[rows] > nth]
+        window = first_window[rows] + nth
+        iou = temporal_iou(start[rows], end[rows], true_start[window], true_end[window])
+        best_window[rows] = np.where(iou > best[rows], window, best_window[rows])
+        second_best[rows] = np.maximum(second_best[rows], np.minimum(iou, best[rows]))
+        best[rows] = np.maximum(iou, best[rows])
+    if queries.protocol == "tvr":
+        return np.where(window_count > 1, second_best, best), best_window
+    return best, best_window
