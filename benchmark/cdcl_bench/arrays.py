@@ -29,3 +29,13 @@ def ranges(starts: Ints, counts: Ints) -> Ints:
 def positions(offsets: Ints) -> Ints:
     """The place of each flat item within its row."""
     return ranges(np.zeros_like(offsets[1:]), np.diff(offsets))
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Also of a tensor, or a list of them, on any device, with gradients, or in a precision that NumPy lacks."""
+    if hasattr(values, "detach"):
+        tensor = values.detach().cpu()
+        return np.asarray(tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor)
+    if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
+        return np.array([as_array(item) for item in values])
+    return np.asarray(values)

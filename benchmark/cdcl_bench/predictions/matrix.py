@@ -4,20 +4,24 @@ import io
 import math
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+import msgspec
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from cdcl_bench.arrays import Floats
-from cdcl_bench.datasets.queries import Queries, as_id
+from cdcl_bench.arrays import Floats, as_array
+from cdcl_bench.datasets.ids import as_id
 from cdcl_bench.errors import InputError, check_format, repeats, some
 from cdcl_bench.files.content import Bytes, Content
+from cdcl_bench.files.json_text import decode
+from cdcl_bench.findings import Finding
 from cdcl_bench.predictions.provenance import Provenance
 from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions, Ranking, concatenated
+from cdcl_bench.tasks import T2V, V2T
 
 MAX_LISTED = 50_000_000  # rows; the whole lists of MSVD have 37 million, and take 3.5 GB to write
 BLOCK_VALUES = 1 << 19
@@ -32,8 +36,13 @@ class Similarities:
     video_ids: list[str] | None = None
     source: str = "the similarity matrix"
     provenance: Provenance | None = None
+    findings: tuple[Finding, ...] = ()
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "matrix", as_array(self.matrix))
+        for name in ("query_ids", "video_ids"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, _ids(as_array(getattr(self, name))))
         if self.matrix.ndim != 2 or self.matrix.dtype.kind not in "fiu" or not self.matrix.size:
             found = f"{self.matrix.shape} of {self.matrix.dtype}"
             raise InputError(f"{self.source}: must be a matrix of numbers, texts by videos, not {found}.")
@@ -46,65 +55,76 @@ class Similarities:
     def __repr__(self) -> str:
         return f"<{' x '.join(map(str, self.matrix.shape))} similarities from {self.source}>"
 
-    def labelled(self, queries: Queries, warn: Callable[[str], None]) -> "Similarities":
-        """The matrix the right way round, with its own ids or else those of the queries."""
-        ids, videos, matrix = self.query_ids or queries.ids, self.video_ids or queries.videos, self.matrix
-        if matrix.shape != (len(ids), len(videos)):
-            if matrix.shape != (len(videos), len(ids)):
-                due = "its ids name" if self.query_ids else f"{queries.source} has"
-                raise InputError(
-                    f"{self.source}: has {len(matrix):,} rows and {matrix.shape[1]:,} columns, "
-                    f"but {due} {len(ids):,} texts and {len(videos):,} videos."
-                )
-            warn(f"{self.source}: is videos by texts, and was turned to be texts by videos.")
-            matrix = matrix.T
-        return Similarities(matrix, ids, videos, self.source)
-
-    def ranked(self, depth: int | None = None) -> Predictions:
-        """The first `depth` videos of each text and texts of each video, or all."""
+    def ids(self) -> tuple[list[str], list[str]]:
+        """Of the rows and of the columns."""
         if self.query_ids is None or self.video_ids is None:
             raise InputError(f"{self.source}: has no ids to list. Pass the annotations whose order it follows.")
-        if not np.isfinite(self.matrix).all():
+        if self.matrix.shape != (len(self.query_ids), len(self.video_ids)):
+            raise self.shape_error("its ids name", len(self.query_ids), len(self.video_ids))
+        return self.query_ids, self.video_ids
+
+    def shape_error(self, whose: str, texts: int, videos: int) -> InputError:
+        rows, columns = self.matrix.shape
+        return InputError(
+            f"{self.source}: has {rows:,} rows and {columns:,} columns, "
+            f"but {whose} {texts:,} texts and {videos:,} videos."
+        )
+
+    def check_finite(self) -> None:
+        if not (np.isfinite(self.matrix.min()) and np.isfinite(self.matrix.max())):
+            row, column = np.argwhere(~np.isfinite(self.matrix))[0]
             raise InputError(
-                f"{self.source}, row {np.argwhere(~np.isfinite(self.matrix))[0, 0]} (from 0): is not finite."
+                f"{self.source}, row {row}, column {column} (from 0): "
+                f"the similarity is {self.matrix[row, column]}, not a finite number."
             )
-        check_listable(len(self.query_ids), len(self.video_ids), depth)
-        tasks = {
-            "T2V": concatenated(_lists(self.query_ids, self.matrix, depth)),
-            "V2T": concatenated(_lists(self.video_ids, self.matrix.T, depth)),
-        }
-        return Predictions(self.video_ids, tasks, self.source, self.query_ids)
+
+    def lists_in_blocks(self, depth: int | None = None) -> dict[str, Iterator[Ranking]]:
+        """The ranked lists of each task, for a block of rows at a time."""
+        query_ids, video_ids = self.ids()
+        self.check_finite()
+        return {T2V.name: _lists(query_ids, self.matrix, depth), V2T.name: _lists(video_ids, self.matrix.T, depth)}
+
+    def ranked(self, depth: int | None = None) -> Predictions:
+        """The first `depth` videos of each text and texts of each video, or all. To score them, see `shortened`."""
+        query_ids, video_ids = self.ids()
+        check_listable(len(query_ids), len(video_ids), depth)
+        tasks = {task: concatenated(blocks) for task, blocks in self.lists_in_blocks(depth).items()}
+        return Predictions(video_ids, tasks, self.source, query_ids, self.provenance)
 
 
-def check_listable(texts: int, videos: int, depth: int | None) -> None:
-    rows = texts * min(videos, depth or videos) + videos * min(texts, depth or texts)
+def check_listable(texts: int, videos: int, depth: int | None, whole_v2t: bool = False) -> None:
+    videos_listed = min(videos, depth or videos)
+    texts_listed = texts if whole_v2t else min(texts, depth or texts)
+    rows = texts * videos_listed + videos * texts_listed
     if rows > MAX_LISTED:
         raise InputError(
             f"Ranked lists of {texts:,} texts and {videos:,} videos have {rows:,} rows; the limit is {MAX_LISTED:,}. "
-            "Write the matrix as .npz, or keep fewer with --depth."
+            "Write the matrix as .npz, or keep fewer with --depth and --annotations."
         )
 
 
 def _lists(ids: list[str], matrix: Floats, depth: int | None) -> Iterator[Ranking]:
-    """Of a block of rows at a time. Of equal scores, the earlier column comes first."""
-    count, step = min(matrix.shape[1], depth or matrix.shape[1]), max(1, BLOCK_VALUES // matrix.shape[1])
+    """Of equal scores, the earlier column comes first."""
+    length = min(matrix.shape[1], depth or matrix.shape[1])
+    step = max(1, BLOCK_VALUES // matrix.shape[1])
     for first in range(0, len(matrix), step):
         scores = np.ascontiguousarray(matrix[first : first + step])
         cost = -scores.astype(float)
-        edge = np.partition(cost, count - 1, axis=1)[:, count - 1, None]
-        above, level = cost < edge, cost == edge
-        kept = above | (level & (level.cumsum(axis=1, dtype=np.int32) <= count - above.sum(axis=1, keepdims=True)))
-        columns = kept.nonzero()[1].reshape(-1, count).astype(np.int32)
-        order = np.take_along_axis(columns, cost[kept].reshape(-1, count).argsort(axis=1, kind="stable"), axis=1)
+        last_cost = np.partition(cost, length - 1, axis=1)[:, length - 1, None]
+        is_better, is_tied = cost < last_cost, cost == last_cost
+        room_for_tied = length - is_better.sum(axis=1, keepdims=True)
+        kept = is_better | (is_tied & (is_tied.cumsum(axis=1, dtype=np.int32) <= room_for_tied))
+        columns = kept.nonzero()[1].reshape(-1, length).astype(np.int32)
+        order = np.take_along_axis(columns, cost[kept].reshape(-1, length).argsort(axis=1, kind="stable"), axis=1)
         listed = np.take_along_axis(scores, order, axis=1).ravel()
-        yield Ranking(ids[first : first + step], np.arange(len(order) + 1) * count, order.ravel(), score=listed)
+        yield Ranking(ids[first : first + step], np.arange(len(order) + 1) * length, order.ravel(), score=listed)
 
 
 def recognises(content: Content) -> bool:
     return content.data[:6] == npy.MAGIC_PREFIX or content.data[:4] == b"PK\x03\x04"
 
 
-def read(content: Content, depth: int | None, scores: bool) -> Similarities:
+def read(content: Content, depth: int | None) -> Similarities:
     if content.data[:2] != b"PK":
         return Similarities(_array(content.data, content.name), source=content.name)
     try:
@@ -114,9 +134,13 @@ def read(content: Content, depth: int | None, scores: bool) -> Similarities:
         raise InputError(f"{content.name}: is cut off or damaged ({error}).") from None
     check_format(content.name, arrays.pop("format_version", np.ones(1, int)).ravel()[0], FORMAT_VERSION)
     query_ids, video_ids = (_ids(arrays.pop(key)) if key in arrays else None for key in ("query_ids", "video_ids"))
+    provenance = None
+    if "provenance" in arrays:
+        provenance = decode(Content(content.name, arrays.pop("provenance").tobytes()), Provenance)
     if len(arrays) != 1 and not ("similarity" in arrays and query_ids):
         raise InputError(f"{content.name}: must hold similarity, query_ids and video_ids, not {some(arrays)}.")
-    return Similarities(arrays.get("similarity", next(iter(arrays.values()))), query_ids, video_ids, content.name)
+    matrix = arrays.get("similarity", next(iter(arrays.values())))
+    return Similarities(matrix, query_ids, video_ids, content.name, provenance)
 
 
 def _ids(array: NDArray[Any]) -> list[str]:
@@ -141,5 +165,9 @@ def _array(data: Bytes, name: str) -> NDArray[Any]:
 
 
 def write(given: Similarities, file: IO[bytes]) -> None:
-    ids: dict[str, Any] = {"query_ids": given.query_ids, "video_ids": given.video_ids} if given.query_ids else {}
-    np.savez(file, format_version=FORMAT_VERSION, similarity=given.matrix, **ids)
+    arrays: dict[str, Any] = {"format_version": FORMAT_VERSION, "similarity": given.matrix}
+    if given.query_ids:
+        arrays |= {"query_ids": given.query_ids, "video_ids": given.video_ids}
+    if given.provenance:
+        arrays["provenance"] = np.frombuffer(msgspec.json.encode(given.provenance), np.uint8)
+    np.savez(file, **arrays)

@@ -1,27 +1,30 @@
 """TVR's submission layout: `video2idx`, and for each task a list of queries with their ranked rows."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
-from typing import IO
+from typing import IO, cast
 
 import msgspec
 import numpy as np
 
 from cdcl_bench.arrays import Ints, offsets_of
-from cdcl_bench.datasets.queries import RawId, as_id, as_json_id
+from cdcl_bench.datasets.ids import RawId, as_id, as_json_id
 from cdcl_bench.errors import InputError, check_format, some
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import decode
+from cdcl_bench.predictions.json_head import Head, head_of
 from cdcl_bench.predictions.json_rows import parse_lists
 from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions, Ranking, concatenated
+from cdcl_bench.tasks import HD, TASKS, VCMR, VMR, VR
 
 BLOCK_BYTES = 1 << 20
-KEYS = {"VCMR": "VCMR", "VMR": "SVMR", "VR": "VR"}
+KEYS = {VCMR.name: "VCMR", VMR.name: "SVMR", VR.name: "VR", HD.name: "HD"}
 
 
 class _Entry(msgspec.Struct, gc=False):
@@ -29,45 +32,62 @@ class _Entry(msgspec.Struct, gc=False):
     predictions: msgspec.Raw
 
 
-class _File(msgspec.Struct):
+class _File(Head):
     video2idx: dict[str, int] | None = None
     VCMR: list[_Entry] | None = None
     SVMR: list[_Entry] | None = None
     VMR: list[_Entry] | None = None
     VR: list[_Entry] | None = None
-    format_version: int = 1
+    HD: list[_Entry] | None = None
+    # `convert` writes these two, so that a table scores the same in this layout.
+    task_unstated: bool = False
+    ranked_by_score: tuple[str, ...] = ()
 
 
 def recognises(content: Content) -> bool:
-    keys = (b'"video2idx"', b'"predictions"', b'"VCMR"', b'"SVMR"', b'"VMR"', b'"VR"')
-    return content.head.startswith(b"{") and any(content.data.find(key, 0, 1 << 24) >= 0 for key in keys)
+    keys = re.compile(rb'"(?:video2idx|VCMR|SVMR|VMR|VR)"\s*:')
+    return content.head.startswith(b"{") and keys.search(content.data, 0, 1 << 24) is not None
 
 
-def read(content: Content, depth: int | None, scores: bool) -> Predictions:
+def read(content: Content, depth: int | None) -> Predictions:
     file = decode(content, _File)
     check_format(content.name, file.format_version, FORMAT_VERSION)
-    if not file.video2idx:
-        raise InputError(f"{content.name}: has no `video2idx`, the map from each video id to its index in the rows.")
     if file.SVMR and file.VMR:
         raise InputError(f"{content.name}: has both SVMR and VMR, which are one task. Keep one.")
-    index = _VideoIndex(file.video2idx, content.name)
+    file.SVMR = file.SVMR or file.VMR
     tasks = {}
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        parse = partial(_parse, index=index, depth=depth, scores=scores)
-        lists = {"VCMR": file.VCMR, "VMR": file.SVMR or file.VMR, "VR": file.VR}
-        begun = {task: pool.map(partial(parse, timed=task != "VR"), _blocks(own)) for task, own in lists.items() if own}
-        for task, parts in begun.items():
-            try:
+        begun = {}
+        for task, key in KEYS.items():
+            if entries := getattr(file, key):
+                by_score = key in file.ranked_by_score
+                is_read_whole = by_score or TASKS[task].ranks == "clips"
+                parse = partial(_parse, task=task, depth=None if is_read_whole else depth, by_score=by_score)
+                begun[task] = pool.map(parse, _blocks(entries))
+        try:
+            for task, parts in begun.items():
                 tasks[task] = concatenated(parts)
-            except InputError as error:
-                raise InputError(f"{content.name}, {KEYS[task]}, {error}") from None
-    return Predictions(index.videos, tasks, content.name)
+        except InputError as error:
+            raise InputError(f"{content.name}, {KEYS[task]}, {error}") from None
+    numbered = Predictions([], tasks, content.name, [], file.provenance, file.task_unstated, videos_are_numbers=True)
+    return named_videos(numbered, file.video2idx) if file.video2idx else numbered
+
+
+def named_videos(numbered: Predictions, video2idx: Mapping[str, int]) -> Predictions:
+    """Turn the file's video indices into ids."""
+    index, tasks = _VideoIndex(video2idx, numbered.source), {}
+    for task, ranking in numbered.tasks.items():
+        try:
+            tasks[task] = replace(ranking, video=index.places(ranking))
+        except InputError as error:
+            raise InputError(f"{numbered.source}, {KEYS[task]}, {error}") from None
+    return replace(numbered, videos=index.videos, tasks=tasks, videos_are_numbers=False)
 
 
 class _VideoIndex:
     """Turns the file's video indices, which may be any whole numbers, into places in `videos`."""
 
-    def __init__(self, video2idx: dict[str, int], source: str) -> None:
+    def __init__(self, video2idx: Mapping[str, int], source: str) -> None:
         ordered = sorted(video2idx, key=video2idx.__getitem__)
         self.videos = [as_id(name) for name in ordered]
         if max(map(abs, video2idx.values())) >= 2**53:
@@ -96,19 +116,23 @@ def _blocks(entries: list[_Entry]) -> Iterator[list[_Entry]]:
         yield entries[first:last]
 
 
-def _parse(entries: list[_Entry], index: _VideoIndex, timed: bool, depth: int | None, scores: bool) -> Ranking:
+def _parse(entries: list[_Entry], task: str, depth: int | None, by_score: bool) -> Ranking:
+    """The videos are still the file's indices, as floats."""
     ids = [as_id(entry.desc_id) for entry in entries]
-    counts, columns = parse_lists([entry.predictions for entry in entries], ids, 4 if scores else 3 if timed else 1)
-    start, end = columns[1:3] if timed else (None, None)
-    ranking = Ranking(ids, offsets_of(counts), columns[0], start, end, columns[3] if scores else None).first(depth)  # type: ignore[arg-type]
-    return replace(ranking, video=index.places(ranking))
+    lengths, (video, start, end, score) = parse_lists([entry.predictions for entry in entries], ids, 4)
+    ranking = Ranking(ids, offsets_of(lengths), cast(Ints, video), score=score, by_score=by_score)
+    return (replace(ranking, start=start, end=end) if TASKS[task].timed else ranking).first(depth)
 
 
 def write(predictions: Predictions, file: IO[bytes]) -> None:
     """Write a file that the official evaluator reads too."""
-    encode = msgspec.json.encode
-    file.write(b'{"format_version":%d,"video2idx":' % FORMAT_VERSION)
-    file.write(encode({name: i for i, name in enumerate(predictions.videos)}))
+    encode, head = msgspec.json.encode, head_of(predictions)
+    if predictions.task_unstated:
+        head["task_unstated"] = True
+    if by_score := [KEYS[task] for task, ranking in predictions.tasks.items() if ranking.by_score]:
+        head["ranked_by_score"] = by_score
+    head["video2idx"] = {name: i for i, name in enumerate(predictions.videos)}
+    file.write(encode(head).removesuffix(b"}"))
     for task, ranking in predictions.tasks.items():
         columns = [ranking.video, *ranking.times, *([] if ranking.score is None else [ranking.score])]
         file.write(b',"%s":[' % KEYS[task].encode())
