@@ -3,6 +3,7 @@
 import numpy as np
 
 from cdcl_bench.datasets.synthetic import synthetic_queries
+from cdcl_bench.measures.moments import recall_at
 from cdcl_bench.statistics.gaps import gaps
 from cdcl_bench.statistics.intervals import estimates
 from cdcl_bench.statistics.significance import Evidence, differences
@@ -19,10 +20,14 @@ def chances(rng, videos, mean):
     return rng.beta(2 * mean, 2 * (1 - mean), videos)
 
 
+def as_recalls(columns):
+    return {"VMR": dict.fromkeys(columns, recall_at(1, 0.5))}
+
+
 def coverage(videos, mean, trials):
     rng, video = np.random.default_rng(videos), np.repeat(np.arange(videos), PER_VIDEO)
     columns = {str(i): hits(rng, chances(rng, videos, mean)).ravel() for i in range(trials)}
-    found = estimates({"VMR": columns}, video, np.ones(len(video), bool), 0)["VMR"].values()
+    found = estimates({"VMR": columns}, as_recalls(columns), video, np.ones(len(video), bool), 0)["VMR"].values()
     return 100 * np.mean([low <= 100 * mean <= high for _, low, high in found])
 
 
@@ -32,7 +37,7 @@ def gap_coverage(trials):
     columns = {
         str(i): hits(rng, np.append(chances(rng, 109, 0.4), chances(rng, 435, 0.3))).ravel() for i in range(trials)
     }
-    found = gaps({"VMR": columns}, queries, queries.video < 109, 0)["VMR"].values()
+    found = gaps({"VMR": columns}, as_recalls(columns), queries, queries.video < 109, 0)["VMR"].values()
     return 100 * np.mean([[low <= 10 <= high for _, low, high in gap] for gap in found], axis=0)
 
 

@@ -112,8 +112,8 @@ def test_all_layouts_give_one_result():
 
 
 def test_one_wrong_video_makes_an_unnamed_task_vcmr():
-    guesses = write("p.csv", "query_id,video_id,start,end,score\n1,v0,0,9,1\n2,v0,0,9,1\n")
-    assert list(cdcl_bench.score(guesses, annotations=labels([0, 9], [0, 9])).metrics) == ["VCMR"]
+    table = write("p.csv", "query_id,video_id,start,end,score\n1,v0,0,9,1\n2,v0,0,9,1\n")
+    assert list(cdcl_bench.score(table, annotations=labels([0, 9], [0, 9])).metrics) == ["VCMR"]
 
 
 def test_an_empty_list_survives_parquet():
@@ -140,9 +140,9 @@ def test_arrays_of_the_wrong_shape_are_refused():
         (b"PAR1abc", "damaged Parquet"),
         (gzip.compress(b"{}" * 99)[:-9], "cut off"),
         ("query_id,start,end\n1,0,1".encode("utf-16"), "UTF-8"),
-        (b"query_id,start,end\n1,0,1\n\n1,0:05,9\n", "line 4: start must be a number"),
+        (b"query_id,start,end\n1,0,1\n\n1,soon,9\n", "line 4: start must be a number"),
         (b"query_id,start,end\n1,0,1\n1,0,5,9\n", "line 3: has 4 cells"),
-        (b"query_id,start,end,score\n1,0,1,\n", "score is missing"),
+        (b"query_id,start,end,score\n1,0,1,\n1,0,2,3\n", "score is missing"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

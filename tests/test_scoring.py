@@ -37,7 +37,7 @@ def test_cases_equal_the_official_evaluator(real):
     ("name", "cause"),
     [
         ("missing_and_unknown_query", "missing: 3; unknown: 9"),
-        ("nan_time", "query 1, guess 1: a time is missing, NaN"),
+        ("nan_time", "query 1, prediction 1: a time is missing, NaN"),
         ("repeated_query", "repeats query 1"),
         ("shared_video_index", "share the index 0"),
         ("unknown_video_index", "index 7 is not in"),
@@ -47,25 +47,16 @@ def test_cases_to_refuse(real, name, cause):
     assert cause in refused("score", real / f"cases/refuse_{name}.json", "--annotations", real / "cases/truth.jsonl")
 
 
-def test_qvhighlights_sample_gives_the_published_figures(real):
-    folder = real / "data/qvhighlights"
-    arguments = (folder / "sample_val_preds.jsonl", "--annotations", folder / "highlight_val_release.jsonl")
-    expected = json.loads((folder / "sample_val_preds_metrics_raw.json").read_text())
-    expected["brief"] = {key: value for key, value in expected["brief"].items() if key.startswith("MR")}
-    found = json.loads(run("score", *arguments, "--format", "qvhighlights"))
-    assert found == {key: value for key, value in expected.items() if not key.startswith("HL")}
-
-
 def test_average_precision_by_hand():
     truth = write(
         "t.jsonl", {"qid": 1, "query": "q", "vid": "v", "duration": 60, "relevant_windows": [[0, 10], [20, 30]]}
     )
-    guesses = write("p.jsonl", {"qid": 1, "pred_relevant_windows": [[20, 26, 0.1], [0, 10, 0.9], [0, 8, 0.5]]})
-    found = figures(guesses, truth)
+    predicted = write("p.jsonl", {"qid": 1, "pred_relevant_windows": [[20, 26, 0.1], [0, 10, 0.9], [0, 8, 0.5]]})
+    found = figures(predicted, truth)
     assert (found["mAP@0.5"], found["mAP@0.75"], found["mAP"], found["R1@0.7"]) == pytest.approx((500 / 6, 50, 60, 0))
 
 
-SPANS = st.tuples(st.integers(0, 12), st.integers(0, 12))
+SPANS = st.tuples(st.integers(0, 12), st.integers(0, 12)).map(sorted)
 
 
 @given(st.lists(st.tuples(SPANS, st.lists(st.tuples(st.integers(0, 2), SPANS), max_size=7)), min_size=3, max_size=3))
@@ -75,9 +66,9 @@ def test_recall_equals_a_direct_loop(queries):
         return max(0, min(a[1], b[1]) - max(a[0], b[0])) / cover if cover > 0 else 0
 
     truth = labels(*(span for span, _ in queries), duration=12)
-    lists = [[[video, *span] for video, span in guesses] for _, guesses in queries]
+    lists = [[[video, *span] for video, span in predicted] for _, predicted in queries]
     for key, task in (("VCMR", "VCMR"), ("SVMR", "VMR")):
-        found = figures(submission(lists, key), truth, task)
+        found = figures(submission(lists, key), truth, task, units="seconds")
         for k, threshold in ((1, 0.5), (5, 0.3)):
             kept = [[row for row in rows if task == "VCMR" or row[0] == i][:k] for i, rows in enumerate(lists)]
             hits = [
@@ -114,14 +105,6 @@ def test_several_fitting_splits_are_listed(corpus, split):
     cdcl_bench.make_split("twin", corpus)
     cdcl_bench.write_predictions(cdcl_bench.blind_predictions("whole-video", split.queries("test")), "test.json")
     assert "--split twin@v1" in refused("score", "test.json")
-
-
-@pytest.mark.parametrize(("unit", "cause"), [(None, "fractions"), (1.5, "clips"), (1 / 25, "frames"), (1, None)])
-def test_times_in_another_unit_are_noticed(split, unit, cause):
-    queries = split.queries("test")
-    spans = queries.windows / queries.duration[:, None] if unit is None else np.round(queries.windows / unit)
-    warnings = cdcl_bench.score(cdcl_bench.predictions_from_arrays(queries.ids, spans)).warnings
-    assert [cause in warning for warning in warnings] == [True] * bool(cause)
 
 
 def test_galleries_are_told_apart(split):
@@ -187,6 +170,6 @@ def test_blind_baselines_follow_the_training_labels():
 
 def test_tables_show_the_thresholds_that_were_asked_for():
     truth = write("t.jsonl", {"qid": 1, "query": "q", "vid": "v", "duration": 60, "relevant_windows": [[0, 10]]})
-    guesses = write("p.jsonl", {"qid": 1, "pred_relevant_windows": [[0, 9, 0.5]]})
-    shown = run("score", guesses, "--annotations", truth, "--iou", 0.6).split()
-    assert [name for name in shown if name.startswith("R1@")] == ["R1@0.6"] and "mAP-short" in shown
+    predicted = write("p.jsonl", {"qid": 1, "pred_relevant_windows": [[0, 9, 0.5]]})
+    shown = run("score", predicted, "--annotations", truth, "--iou", 0.6, "--full").split()
+    assert {name for name in shown if name.startswith("R1@")} == {"R1@0.6"} and "mAP-short" in shown

@@ -6,7 +6,7 @@ import cdcl_bench
 from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.synthetic import synthetic_queries
 from cdcl_bench.statistics.gaps import length_cells
-from cdcl_bench.statistics.resampling import median_interval, share_interval, t_quantile
+from cdcl_bench.statistics.resampling import fraction_interval, median_interval
 from cdcl_bench.statistics.significance import Evidence, differences, holm
 from tests import simulations
 from tests.conftest import answers, refused, run, write
@@ -27,10 +27,10 @@ def test_equal_methods_are_rarely_called_different(seeds, noise):
 
 
 def test_the_parts_agree_with_scipy():
-    for degrees in (1, 3, 4, 10, 108, 5000):
-        assert t_quantile(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=1e-4)
     wilson = stats.binomtest(30, 100_000).proportion_ci(method="wilson")
-    assert share_interval(3e-4, np.sqrt(3e-4 * (1 - 3e-4) / 1e5), 100_000, 100_000) == pytest.approx(wilson, rel=1e-3)
+    assert fraction_interval(3e-4, np.sqrt(3e-4 * (1 - 3e-4) / 1e5), 100_000, 100_000) == pytest.approx(
+        wilson, rel=1e-3
+    )
     rng = np.random.default_rng(0)
     a, b = rng.normal(0.2, 1, 200), rng.normal(0, 1, 200)
     found, expected = differences([Evidence(list(x), [1] * 200, [0]) for x in (a, b)], [(0, 1)]), stats.ttest_rel(a, b)
@@ -78,7 +78,7 @@ def test_leaning_on_position_gives_both_gaps(large):
 def test_intervals_depend_on_the_seed_and_not_on_the_order(split):
     queries = split.queries("test")
     given = answers(queries, np.random.default_rng(0).random(len(queries)) < 0.4)
-    backwards = cdcl_bench.Queries(queries.rows[::-1], "tvr", "")
+    backwards = queries.take(range(len(queries))[::-1])
     first, second, reseeded = (
         cdcl_bench.score(given, annotations=q, seed=s).intervals["all"]["VMR"]["R1@0.5"]
         for q, s in ((queries, 0), (backwards, 0), (queries, 1))

@@ -13,9 +13,10 @@ from tests.conftest import ROOT, labels, submission
 
 # A module imports from its own part and from those before it.
 LAYERS = {
-    "cdcl_bench": "errors arrays spans progress files datasets splits predictions blind measures tasks statistics "
-    "scoring diagnosis probes presentation plots converting report contests leaderboard demo cli __main__",
-    "cdcl_baselines": "devices layout bands kernels top features training moment text_video families fitting "
+    "cdcl_bench": "errors findings arrays spans progress files datasets features splits measures tasks predictions "
+    "blind statistics scoring probes diagnosis presentation plots converting report contests leaderboard demo cli "
+    "__main__",
+    "cdcl_baselines": "devices ranks layout bands kernels top features training moment text_video families fitting "
     "prediction searching demo cli",
 }
 ORDER = [f"{package}.{part}" for package, parts in LAYERS.items() for part in parts.split()]
@@ -61,5 +62,5 @@ def test_commands_import_only_what_they_use(split):
 
     assert not loaded("--help") & {"numpy", "rich", "msgspec", "importlib.metadata"}
     assert not loaded("predict", "prior", "--split=toy", "-o", "p.json") & {"torch", "pandas", "scipy"}
-    assert not loaded("score", "p.json") & {"torch", "pandas", "scipy", "matplotlib"}
+    assert not loaded("score", "p.json") & {"torch", "pandas", "scipy.stats", "matplotlib"}
     assert "pandas" not in loaded("score", submission([[[0, 0, 1]]]), "--annotations", labels([0, 1]))

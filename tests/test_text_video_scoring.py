@@ -75,7 +75,7 @@ def test_ids_make_any_order_and_layout_equal():
     )
 
 
-def test_cut_off_lists_give_no_guess():
+def test_cut_off_lists_give_only_the_ranks_that_are_known():
     def figures(*lists):
         entries = [{"query_id": i, "video_ids": list(ids)} for i, ids in enumerate(lists)]
         return cdcl_bench.score(write("p.json", {"T2V": entries}), annotations=captions(*"abc"))
@@ -83,8 +83,7 @@ def test_cut_off_lists_give_no_guess():
     most = figures("a", "b", "a")
     assert most.metrics["T2V"]["MdR"] == 1 and "MnR" not in most.metrics["T2V"] and "MnR cannot" in most.warnings[0]
     assert list(figures("a", "a", "a").metrics["T2V"]) == ["R@1", "R@5", "R@10"]
-    with pytest.raises(cdcl_bench.InputError, match="not in"):
-        figures("a", "b", "z")
+    assert not figures("a", "b", "z").gallery.standard
 
 
 def test_a_matrix_is_turned_or_refused(split):
@@ -117,4 +116,12 @@ def test_lists_past_the_limit_are_refused(monkeypatch):
     monkeypatch.setattr("cdcl_bench.predictions.matrix.MAX_LISTED", 10)
     np.savez("m.npz", similarity=np.eye(3), query_ids=[*"abc"], video_ids=[*"xyz"])
     assert "18 rows; the limit is 10" in refused("convert", "m.npz", "-o", "m.parquet")
-    run("convert", "m.npz", "--depth=1", "-o", "m.parquet")
+    run(
+        "convert",
+        "m.npz",
+        "--depth=1",
+        "--annotations",
+        write("t.csv", "query_id,video_id,caption\na,x,1\nb,y,2\nc,z,3\n"),
+        "-o",
+        "m.parquet",
+    )

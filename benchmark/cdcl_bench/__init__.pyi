@@ -9,6 +9,7 @@ from .leaderboard.boards import read_boards as read_boards
 from .leaderboard.recomputing import add_entry as add_entry
 from .leaderboard.recomputing import check_entries as check_entries
 from .leaderboard.site import build_site as build_site
+from .measures.measure import Measure as Measure
 from .plots.density import plot_density as plot_density
 from .plots.diagnosis import plot_predictions as plot_predictions
 from .plots.diagnosis import plot_prior as plot_prior
@@ -32,3 +33,5 @@ from .splits.inspection import list_splits as list_splits
 from .splits.inspection import verify_split as verify_split
 from .splits.split import Split as Split
 from .splits.store import load_split as load_split
+from .splits.writing import upgrade_split as upgrade_split
+from .tasks import register_measure as register_measure

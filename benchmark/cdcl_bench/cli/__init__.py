@@ -14,6 +14,7 @@ from cdcl_bench.cli.probe import probe
 from cdcl_bench.cli.score import compare, convert, report, score
 from cdcl_bench.cli.splits import import_split, make_split, splits
 from cdcl_bench.errors import InputError
+from cdcl_bench.files.inputs import protecting_inputs
 
 PLUGINS = "cdcl_bench.commands"
 # Help lists the baselines' commands from here, since finding entry points takes as long as importing click.
@@ -42,7 +43,8 @@ class _Main(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with protecting_inputs():
+                return super().invoke(ctx)
         except InputError as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:
@@ -52,7 +54,7 @@ class _Main(click.Group):
                 f"{error.filename}: {error.strerror}." if error.filename else str(error)
             ) from None
         except MemoryError:
-            raise click.ClickException("There is not enough memory for this input.") from None
+            raise click.ClickException("Memory ran out: there is not enough for this input.") from None
 
 
 def _log_to_standard_error() -> None:
@@ -77,7 +79,10 @@ def _log_to_standard_error() -> None:
 @click.version_option(package_name="cdcl-bench")
 def main() -> None:
     """Does a video retrieval model know what happens, or only where moments usually lie?"""
+    from cdcl_bench.findings import forget_warnings
+
     _log_to_standard_error()
+    forget_warnings()  # a process may run several commands
     gc.set_threshold(100_000)  # looking for cycles while importing, and again at exit, is a tenth of a `score`
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # its idle threads would spin on the cores that parse
     atexit.register(gc.freeze)

@@ -27,7 +27,23 @@ annotations = click.option("--annotations", multiple=True, metavar="FILE", help=
 split = click.option("--split", metavar="NAME[@vN]", help="The split, by default in its newest version.")
 labels = together(
     split,
-    click.option("--subset", type=SUBSETS, help="Refuse a file that does not answer this subset."),
+    click.option("--subset", type=SUBSETS, help="Score this subset, and refuse a file that does not answer it."),
     annotations,
     splits_dir,
 )
+units = click.option(
+    "--units",
+    metavar="UNIT",
+    help="Of the predicted times: seconds, ms, minutes, fraction, percent, frames:FPS or clips:SECONDS.  "
+    "[default: seconds, and a file that is clearly in another unit is refused]",
+)
+# These become the keywords of `ScoringOptions`.
+scoring = together(
+    units,
+    click.option(
+        "--iou", "ious", multiple=True, type=float, default=(0.3, 0.5, 0.7), help="A threshold; repeat for more."
+    ),
+    click.option("--strict-iou", is_flag=True, help="Count a hit only above the IoU threshold, not on it."),
+    click.option("--clip-labels", is_flag=True, help="Clip true times to their video before scoring."),
+)
+seed = click.option("--seed", default=0, type=click.IntRange(0), help="Draws the resamples behind the intervals.")

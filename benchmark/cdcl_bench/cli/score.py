@@ -8,26 +8,25 @@ import cdcl_bench
 from cdcl_bench.cli import options
 
 STYLES = ["table", "markdown", "latex"]
-seed = click.option("--seed", default=0, type=click.IntRange(0), help="Draws the resamples behind the intervals.")
 
 
 @click.command()
 @click.argument("predictions")
 @options.labels
 @click.option("--format", "style", default="table", type=click.Choice([*STYLES, "json", "csv", "tvr", "qvhighlights"]))
-@click.option("--iou", "ious", multiple=True, type=float, default=(0.3, 0.5, 0.7), help="A threshold; repeat for more.")
-@click.option("--clip-labels", is_flag=True, help="Clip true times to their video, as work on the CD splits does.")
+@options.scoring
+@click.option("--full", is_flag=True, help="Print every table, not one screen of headline figures.")
 @click.option("--per-query", metavar="FILE", help="Also write every query's values, as .csv or .parquet.")
-@seed
-def score(predictions: str, style: str, per_query: str | None, **target: Any) -> None:
+@options.seed
+def score(predictions: str, style: str, full: bool, per_query: str | None, **target: Any) -> None:
     """Score a prediction file.
 
     Without --split or --annotations, the built split and subset are found from the file's query ids.
     """
-    from cdcl_bench.presentation.scores import write_per_query
+    from cdcl_bench.presentation.exports import write_per_query
 
     result = cdcl_bench.score(predictions, **target)
-    text = cdcl_bench.format_result(result, style)
+    text = cdcl_bench.format_result(result, style, full=full)
     if per_query:
         write_per_query(result, per_query)
     click.echo(text)
@@ -36,12 +35,13 @@ def score(predictions: str, style: str, per_query: str | None, **target: Any) ->
 @click.command()
 @click.argument("runs", nargs=-1, required=True, metavar="RUN RUN...")
 @options.labels
+@options.scoring
 @click.option(
     "--metric", "metrics", multiple=True, help='Such as "VMR R1@0.7"; repeat for more.  [default: one a task]'
 )
 @click.option("--all-pairs", is_flag=True, help="Compare every pair, not each method with the first.")
 @click.option("--format", "style", default="table", type=click.Choice(STYLES))
-@seed
+@options.seed
 def compare(runs: tuple[str, ...], style: str, **settings: Any) -> None:
     """Compare methods, with paired tests.
 
@@ -71,7 +71,8 @@ def report(predictions: str, title: str | None, output: str, **target: Any) -> N
 @click.command()
 @click.argument("predictions")
 @options.annotations
-@click.option("--depth", type=click.IntRange(1), help="Keep so many guesses for each query.")
+@options.units
+@click.option("--depth", type=click.IntRange(1), help="Keep so many predictions for each query.")
 @click.option("-o", "--output", required=True, metavar="FILE", help=".json, .json.gz, .parquet, or .npz for a matrix.")
 def convert(**given: Any) -> None:
     """Rewrite predictions as TVR JSON or Parquet.

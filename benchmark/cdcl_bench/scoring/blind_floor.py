@@ -1,35 +1,48 @@
 """The blind baselines that stand beside a model."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
-from cdcl_bench.blind import BLIND, blind_predictions
+from cdcl_bench.blind import BLIND, CHANCE, WHOLE_VIDEO, Answer, answered
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
-from cdcl_bench.measures.guesses import in_true_video
-from cdcl_bench.measures.recall import Columns
-from cdcl_bench.measures.registry import task_values
+from cdcl_bench.measures.moments import recall
+from cdcl_bench.predictions.ranking import Predictions
+from cdcl_bench.scoring.views import moments_in_true_video
 from cdcl_bench.splits.split import Split
+from cdcl_bench.tasks import VMR
 
 
-def blind_values(split: Split, queries: Queries, ious: list[float], labels: Queries | None) -> dict[str, Columns]:
-    """The VMR values of the one with the best R1@0.5 on val, and then of the whole video.
+class Floor(NamedTuple):
+    predictions: dict[str, Predictions]  # by name; the best, if one was chosen, is the first
+    chosen_on: str | None = None  # the subset
 
-    That one is always there, as it is weak on val and often strong on the long moments of test-OOD.
-    There are none where the split lacks training or val moments, or durations.
+
+def blind_floor(queries: Queries, split: Split | None, labels: Queries | None) -> Floor:
+    """The one with the best R1@0.5 on val, or on train if there is no val; then chance and the whole video.
+
+    The whole video is weak on val but often strong on the long moments of test-OOD. Without training labels there
+    are only the baselines that need none.
     """
-    if not (split.size("train") and split.size("val") and (split.built or labels)):
-        return {}
-    train, val = split.queries("train", labels), split.queries("val", labels)
-    if not (train.timed and val.timed and queries.timed):
-        return {}
+    if not queries.timed:
+        return Floor({})
+    train = split.queries("train", labels).with_moments() if split and split.size("train") else queries.take([])
+    learned: dict[str, Answer] = {}
+    for name, baseline in BLIND.items():
+        if not baseline.needs_training or (train.timed and len(train.moments[0])):
+            with suppress(InputError):  # training moments that have no density teach it nothing
+                learned[name] = baseline.learn(train)
+    if split is None or CHANCE not in learned:
+        return Floor({name: answered(name, answer, queries) for name, answer in learned.items()})
 
-    def scored(name: str, asked: Queries, thresholds: list[float]) -> Columns:
-        guesses = in_true_video(blind_predictions(name, asked, train), "VMR", asked)
-        return task_values("VMR", asked, guesses, thresholds)
+    val = split.queries("val", labels).with_moments() if split.size("val") else train
+    chooser = val if val.timed else train
 
-    on_val = {}
-    for name in BLIND:
-        with suppress(InputError):  # training moments that have no length, or no density, teach it nothing
-            on_val[name] = scored(name, val, [0.5])["R1@0.5"].mean()
-    best = max(on_val, key=on_val.__getitem__)
-    return {name: scored(name, queries, ious) for name in dict.fromkeys([best, "whole-video"])}
+    def recall_there(name: str) -> float:
+        moments = moments_in_true_video(answered(name, learned[name], chooser), VMR.name, chooser)
+        return float(recall(moments, 1, 0.5).mean())
+
+    shown = dict.fromkeys([max(learned, key=recall_there), CHANCE, WHOLE_VIDEO])
+    return Floor(
+        {name: answered(name, learned[name], queries) for name in shown}, "train" if chooser is train else "val"
+    )

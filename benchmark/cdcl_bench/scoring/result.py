@@ -1,4 +1,4 @@
-"""A scored submission: its per-query values, and the figures that derive from them."""
+"""Scored predictions: their per-query values, and the figures that derive from them."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -6,15 +6,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcl_bench.arrays import Bools
+from cdcl_bench.arrays import Bools, Floats
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.measures.ranks import V2T_RULE
-from cdcl_bench.measures.recall import Columns
-from cdcl_bench.scoring.blind_floor import blind_values
+from cdcl_bench.findings import Finding
+from cdcl_bench.measures.measure import Measure, Shown
+from cdcl_bench.predictions.ranking import Predictions
+from cdcl_bench.predictions.reading import AnyPredictions
+from cdcl_bench.scoring.blind_floor import Floor, blind_floor
+from cdcl_bench.scoring.gallery import Gallery
+from cdcl_bench.scoring.measuring import per_query_values
+from cdcl_bench.scoring.per_query import describe_queries
+from cdcl_bench.scoring.rules import Rules
+from cdcl_bench.scoring.views import moments_in_true_video, views_of
 from cdcl_bench.splits.split import PARTS, Split
-from cdcl_bench.statistics.gaps import Gap, gaps
-from cdcl_bench.statistics.intervals import ByMetric, estimates, summary
+from cdcl_bench.statistics.gaps import Gap, gaps, in_shared_cells, length_cells
+from cdcl_bench.statistics.intervals import ByMetric, estimates
 from cdcl_bench.statistics.resampling import Estimate
+from cdcl_bench.tasks import TASKS, V2T_RULE, VMR
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,109 +31,184 @@ Figures = ByMetric[float]
 TVR_TYPES = ("v", "t", "vt")
 
 
-@dataclass(frozen=True)
-class Gallery:
-    """The videos that were searched. Only results in the standard gallery of one subset can be compared."""
-
-    name: str
-    videos: int
-    standard: bool
-
-
-def _plain(value: Any) -> Any:
-    value = value._asdict() if hasattr(value, "_asdict") else value
-    return {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else value
-
-
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Result:
-    """`values` maps task, then metric, to one value for each of the `queries`; NaN where it does not apply."""
-
     queries: Queries
     split: Split | None
     subset: str | None
-    labels: Queries | None
-    values: dict[str, Columns]
+    labels: Queries | None  # of the whole split, where the user gave them
+    values: ByMetric[Floats]  # task, then metric, to one value for each of the `queries`; NaN where it does not count
+    measures: ByMetric[Measure]
     gallery: Gallery
-    warnings: list[str]
-    ties: dict[str, int] = field(default_factory=dict)
-    seed: int = 0
+    predictions: AnyPredictions  # as they were scored: with the labels' ids, and in seconds
+    rules: Rules
+    seed: int
+    longest_lists: dict[str, int]
+    findings: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # on conventions that the figures depend on
+    ties: dict[str, int] = field(default_factory=dict)  # queries whose true answer is tied, by task
+    by_paragraph: bool = False
 
     def __repr__(self) -> str:
         return f"<{', '.join(self.values)} on {self.queries.source}>"
 
-    @cached_property
-    def metrics(self) -> Figures:
-        """Task, then metric, to an unrounded figure; shares are in per cent."""
-        return self.figures(np.ones(len(self.queries), bool))
+    def _repr_html_(self) -> str:
+        return self.table(Shown.SUMMARY).to_html(float_format="{:.2f}".format, na_rep="-")
 
-    def figures(self, rows: Bools) -> Figures:
-        """The figures of some of the queries."""
-        return {
-            task: {
-                metric: summary(metric, chosen)
-                for metric, values in columns.items()
-                if len(chosen := values[rows & ~np.isnan(values)])
-            }
-            for task, columns in self.values.items()
-        }
+    @property
+    def warnings(self) -> list[str]:
+        return [finding.text for finding in self.findings]
 
-    @cached_property
-    def subsets(self) -> dict[str, Bools]:
-        """The queries of each subset, where several were scored together."""
-        if self.split is None:
-            return {}
-        column = np.array([query.subset for query in self.queries])
-        found = {name: column == name for name in PARTS[self.subset or ""] if self.split.size(name)}
-        return found if len(found) > 1 else {}
-
-    @cached_property
-    def intervals(self) -> dict[str, ByMetric[Estimate]]:
-        """Figures with 95% intervals, for "all" queries and for each subset."""
-        video = self.queries.video_rank
-        return {name: estimates(self.values, video, self.members[name], self.seed) for name in ["all", *self.subsets]}
-
-    @cached_property
-    def gaps(self) -> ByMetric[Gap]:
-        """Test-IID minus test-OOD, for a `test` submission. Corpus tasks have none unless they shared its gallery."""
-        values = {task: columns for task, columns in self.values.items() if task == "VMR" or self.gallery.standard}
-        if not (values and self.split and self.split.has_gap(self.subset)):
-            return {}
-        return gaps(values, self.queries, self.subsets["test_iid"], self.seed)
-
-    @cached_property
-    def blind(self) -> "dict[str, Result]":
-        """The blind baseline that is best on val and then the whole video, where the split has training labels."""
-        if self.split is None or not {"VMR", "VCMR"} & self.values.keys():
-            return {}
-        deepest = [metric for columns in self.values.values() for metric in columns if metric.startswith("R100@")]
-        found = blind_values(self.split, self.queries, sorted({float(name[5:]) for name in deepest}), self.labels)
-        return {name: replace(self, values={"VMR": values}, warnings=[]) for name, values in found.items()}
+    @property
+    def text_video(self) -> bool:
+        return any(TASKS[task].text_video for task in self.values)
 
     @property
     def protocol(self) -> str:
-        return (
-            "expected rank under ties"
-            if self.ties
-            else self.queries.protocol + ", labels clipped" * self.queries.relative
-        )
+        if self.text_video:
+            return "paragraph retrieval, expected rank under ties" if self.by_paragraph else "expected rank under ties"
+        variants = {"labels clipped": self.queries.relative, "strict IoU": self.rules.strict_iou}
+        return ", ".join([self.queries.protocol, *(name for name, applies in variants.items() if applies)])
+
+    def shown(self, task: str, level: Shown = Shown.FULL_TABLES) -> list[str]:
+        """The metrics that an output of this length shows. A recall that the lists are too short for is left out."""
+        longest = self.longest_lists[task]
+        is_cut_off = TASKS[task].text_video and longest < len(self.queries.videos)
+
+        def is_shown(measure: Measure) -> bool:
+            if level < Shown.EXPORTS and measure.k > max(longest, 1) and (longest <= 1 or is_cut_off):
+                return False
+            return measure.shown <= level or (measure.name in TASKS[task].columns and measure.k > 1)
+
+        return [name for name in self.metrics[task] if is_shown(self.measures[task][name])]
+
+    def headline(self, task: str) -> str:
+        """The task's own, or its first metric where --iou leaves that out."""
+        own = TASKS[task].headline
+        return own if own in self.shown(task) else next(iter(self.values[task]))
+
+    # Groups of queries, each as a mask.
+
+    @cached_property
+    def subsets(self) -> dict[str, Bools]:
+        """Each subset, where several were scored together."""
+        if self.split is None or self.subset is None:
+            return {}
+        column = np.array(self.queries.subsets)
+        found = {name: column == name for name in PARTS[self.subset] if name in self.queries.subsets}
+        return found if len(found) > 1 else {}
 
     @cached_property
     def types(self) -> dict[str, Bools]:
-        """The queries of each type."""
-        if self.ties:
-            return {}
-        kinds = [query.type for query in self.queries]
-        present, column = set(kinds) - {""}, np.array(kinds)
+        present = set() if self.text_video else set(self.queries.types) - {""}
+        column = np.array(self.queries.types)
         return {name: column == name for name in [*TVR_TYPES, *sorted(present)] if name in present}
+
+    @cached_property
+    def members(self) -> dict[str, Bools]:
+        """All queries, each subset and each type."""
+        types = {f"type {name}": rows for name, rows in self.types.items()}
+        return {"all": np.ones(len(self.queries), bool)} | self.subsets | types
+
+    # Figures.
+
+    @cached_property
+    def metrics(self) -> Figures:
+        """Task, then metric, to an unrounded figure. Percentages run to 100."""
+        return self.figures(np.ones(len(self.queries), bool))
+
+    @cached_property
+    def groups(self) -> dict[str, Figures]:
+        """The figures of each of the `members`."""
+        return {name: self.metrics if name == "all" else self.figures(rows) for name, rows in self.members.items()}
+
+    def figures(self, rows: Bools) -> Figures:
+        """Of some of the queries."""
+        found: Figures = {task: {} for task in self.values}
+        for task, columns in self.values.items():
+            for name, values in columns.items():
+                counting = values[rows & ~np.isnan(values)]
+                if len(counting):
+                    found[task][name] = self.measures[task][name].figure(counting)
+        return found
+
+    def estimates(self, rows: Bools) -> ByMetric[Estimate]:
+        """The figures of some of the queries, with 95% intervals."""
+        return estimates(self.values, self.measures, self.queries.video_rank, rows, self.seed)
+
+    @cached_property
+    def intervals(self) -> dict[str, ByMetric[Estimate]]:
+        """For "all" queries and for each subset."""
+        return {name: self.estimates(self.members[name]) for name in ["all", *self.subsets]}
+
+    def only(self, metrics: dict[str, list[str]]) -> "Result":
+        """With these metrics of each task. An output that shows few need not resample all."""
+        return replace(
+            self, values={task: {name: self.values[task][name] for name in metrics[task]} for task in metrics}
+        )
+
+    def has_gap(self, task: str) -> bool:
+        """A task that searches a gallery has one only if test-IID and test-OOD were searched as one."""
+        is_fair = self.gallery.standard or not TASKS[task].searches_gallery
+        return is_fair and self.subsets.keys() == set(PARTS["test"])
+
+    @cached_property
+    def gaps(self) -> ByMetric[Gap]:
+        """Test-IID minus test-OOD, for predictions on `test`."""
+        values = {task: columns for task, columns in self.values.items() if self.has_gap(task)}
+        return gaps(values, self.measures, self.queries, self.subsets["test_iid"], self.seed) if values else {}
+
+    @cached_property
+    def matched_queries(self) -> dict[str, int]:
+        """How many queries of test-IID and of test-OOD the length-matched gaps rest on."""
+        cells = length_cells(self.queries) if self.gaps else None
+        if cells is None:
+            return {}
+        is_shared = in_shared_cells(cells, self.subsets["test_iid"])
+        return {name: int((is_shared & rows).sum()) for name, rows in self.subsets.items()}
+
+    @cached_property
+    def floor(self) -> Floor:
+        if not any(TASKS[task].ranks == "moments" for task in self.values):
+            return Floor({})
+        return blind_floor(self.queries, self.split, self.labels)
+
+    @cached_property
+    def blind(self) -> "dict[str, Result]":
+        """The VMR of blind baselines on the same queries. With training labels, the first is the best on val."""
+        results, measures = {}, VMR.measures(self.rules.ious)
+        for name, predictions in self.floor.predictions.items():
+            view = views_of(predictions, self.queries, self.rules.strict_iou)[VMR.name]
+            results[name] = replace(
+                self,
+                values={VMR.name: per_query_values(view, measures, len(self.queries))},
+                measures={VMR.name: measures},
+                predictions=predictions,
+                longest_lists={VMR.name: view.longest_list},
+                findings=[],
+                notes=[],
+                ties={},
+            )
+        return results
+
+    def top_spans(self, task: str = VMR.name) -> Floats:
+        """(queries, 2) seconds of each query's best prediction in its true video; NaN where it has none."""
+        assert isinstance(self.predictions, Predictions)
+        moments = moments_in_true_video(self.predictions, task, self.queries)
+        answered, best = np.unique(moments.query, return_index=True)
+        spans = np.full((len(self.queries), 2), np.nan)
+        spans[answered] = np.stack([moments.start[best], moments.end[best]], axis=1)
+        return spans
+
+    # Exports.
 
     def to_dict(self) -> dict[str, Any]:
         """What `score --format json` prints."""
-        groups = {
-            key: {name: {"queries": int(rows.sum()), "metrics": self.figures(rows)} for name, rows in members.items()}
-            for key, members in (("by_subset", self.subsets), ("by_type", self.types))
-        }
-        return {
+
+        def described(groups: dict[str, Bools]) -> dict[str, Any]:
+            return {name: {"queries": int(rows.sum()), "metrics": self.figures(rows)} for name, rows in groups.items()}
+
+        record = {
             "split": self.split and self.split.manifest.name,
             "version": self.split and self.split.manifest.version,
             "subset": self.subset,
@@ -135,45 +218,38 @@ class Result:
             "queries": len(self.queries),
             "protocol": self.protocol,
             "metrics": self.metrics,
-            "intervals": {name: _plain(found) for name, found in self.intervals.items()},
+            "intervals": _plain(self.intervals),
             "gaps": _plain(self.gaps),
-            "best_blind": next(iter(self.blind), None),
-            "blind": {
-                name: {group: each.groups[group] for group in self.intervals} for name, each in self.blind.items()
-            },
-            **groups,
-            **({"tied_queries": self.ties, "v2t_rule": V2T_RULE} if self.ties else {}),
-            "warnings": self.warnings,
+            "length_matched_queries": self.matched_queries,
+            "best_blind": next(iter(self.blind)) if self.floor.chosen_on else None,
+            "blind": {name: {key: each.groups[key] for key in self.intervals} for name, each in self.blind.items()},
+            "by_subset": described(self.subsets),
+            "by_type": described(self.types),
         }
+        if self.ties:
+            record["tied_queries"] = self.ties
+        if self.text_video:
+            record["v2t_rule"] = V2T_RULE
+        return record | {"warnings": self.warnings, "notes": self.notes}
 
-    @cached_property
-    def members(self) -> dict[str, Bools]:
-        """The queries of each group: all, each subset and each type."""
-        types = {f"type {name}": rows for name, rows in self.types.items()}
-        return {"all": np.ones(len(self.queries), bool)} | self.subsets | types
-
-    @cached_property
-    def groups(self) -> dict[str, Figures]:
-        """The figures of each group."""
-        return {name: self.metrics if name == "all" else self.figures(rows) for name, rows in self.members.items()}
-
-    def table(self) -> "pd.DataFrame":
+    def table(self, level: Shown = Shown.EXPORTS) -> "pd.DataFrame":
         """One row for each task and metric, and one column for each of the `groups`."""
         import pandas as pd
 
-        index = [(task, metric) for task, figures in self.metrics.items() for metric in figures]
+        index = [(task, metric) for task in self.values for metric in self.shown(task, level)]
         columns = {name: [group[task].get(metric) for task, metric in index] for name, group in self.groups.items()}
         return pd.DataFrame(columns, pd.MultiIndex.from_tuples(index, names=["task", "metric"]), dtype=float)
 
     def per_query(self) -> "pd.DataFrame":
-        """One row a query, with a column such as `VMR R1@0.5` for each metric; shares run from 0 to 1."""
+        """One row a query: its labels, its top prediction, and a column such as `VMR R1@0.5` for each metric."""
         import pandas as pd
 
-        labels = {
-            "query_id": self.queries.ids,
-            "video_id": [query.video for query in self.queries],
-            "subset": [query.subset if self.split else "" for query in self.queries],
-            "type": [query.type for query in self.queries],
-        }
         values = {f"{task} {name}": column for task, columns in self.values.items() for name, column in columns.items()}
-        return pd.DataFrame({**labels, **values})
+        return pd.DataFrame(describe_queries(self.queries, self.predictions, self.split is not None) | values)
+
+
+def _plain(value: Any) -> Any:
+    """With dicts in place of named tuples, at any depth."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    return {key: _plain(item) for key, item in value.items()} if isinstance(value, dict) else value

@@ -1,40 +1,52 @@
-"""Notice guesses whose times are not in seconds, and name the likely unit."""
+"""Units in which predicted times may be given."""
 
-import numpy as np
+import math
+from typing import NamedTuple
 
-from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.measures.guesses import Guesses
-from cdcl_bench.measures.overlap import deciding_iou
+from cdcl_bench.arrays import Floats
+from cdcl_bench.errors import InputError
 
-SAMPLE = 5000
-CLIP_SECONDS = (1.5, 2.0)
-FRAME_RATES = (2, 3, 5, 25, 30)
-MANY = 50  # queries, from which on the range of the times is evidence by itself
+SPELLINGS = "seconds, ms, minutes, fraction, percent, frames:FPS or clips:SECONDS"
 
 
-def unit_warning(queries: Queries, guesses: Guesses) -> str | None:
-    """Times are suspect if their range does not fit the videos, or if another unit fits the labels far better."""
-    rows = np.arange(0, len(guesses.query), len(guesses.query) // SAMPLE + 1)
-    query, start, end = guesses.query[rows], guesses.start[rows], guesses.end[rows]
-    duration = queries.duration[query]
-    if not len(rows) or duration.min() <= 0:
-        return None
-    if 0 < end.max() <= 1.05 and np.median(duration) > 3:
-        return "no guess ends after 1 s; the times look like fractions of the video (0..1). Multiply by the duration."
-    if np.mean(end > 2 * duration) > 0.5:
-        return "most guesses end far beyond their video; the times look like frames or milliseconds. Use seconds."
-    if (start % 1).any() or (end % 1).any():
-        return None
+class Unit(NamedTuple):
+    """A time in this unit is `time * times / per` seconds, or that fraction of its video."""
 
-    def fit(scale: float) -> float:
-        return float(deciding_iou(queries, query, start * scale, end * scale)[0].mean())
+    option: str  # as --units takes it
+    words: str
+    times: float = 1.0
+    per: float = 1.0  # kept apart from `times`, since 3 / 10 is closer to 0.3 than 3 * 0.1 is
+    of_video: bool = False
 
-    as_given = fit(1)
-    varied = min(len(set(query.tolist())), len(set(end.tolist())) * 2) >= MANY
-    for seconds in CLIP_SECONDS:
-        ends = (end - 1) * seconds / duration
-        if ends.max() <= 1 and (fit(seconds) > 1.3 * as_given + 0.1 or (varied and np.mean(ends > 0.9) > 0.01)):
-            return f"the times look like indices of clips of about {seconds:g} s. Multiply by the clip length."
-    if np.mean(end > 1.1 * duration) > 0.25 or any(fit(1 / rate) > 2 * as_given + 0.3 for rate in FRAME_RATES):
-        return "the times are whole numbers too large for the videos; they look like frames. Divide by the frame rate."
-    return None
+    @staticmethod
+    def parse(option: str) -> "Unit":
+        kind, _, amount = option.strip().lower().partition(":")
+        if kind in _FIXED and not amount:
+            return _FIXED[kind]
+        try:
+            number = float(amount)
+        except ValueError:
+            number = math.nan
+        if kind not in ("frames", "clips") or not 0 < number < math.inf:
+            raise InputError(f"--units must be {SPELLINGS}, such as frames:30; not {option!r}.")
+        return frames(number) if kind == "frames" else clips(number)
+
+    def seconds(self, times: Floats, duration: Floats) -> Floats:
+        """`duration` is that of each time's video."""
+        return times * (duration if self.of_video else self.times) / self.per
+
+
+def frames(rate: float) -> Unit:
+    return Unit(f"frames:{rate:g}", f"frames, at about {rate:g} a second", per=rate)
+
+
+def clips(seconds: float) -> Unit:
+    return Unit(f"clips:{seconds:g}", f"indices of clips of about {seconds:g} s", times=seconds)
+
+
+SECONDS = Unit("seconds", "seconds")
+MILLISECONDS = Unit("ms", "milliseconds", per=1000)
+MINUTES = Unit("minutes", "minutes", times=60)
+FRACTION = Unit("fraction", "fractions of the video", of_video=True)
+PERCENT = Unit("percent", "percentages of the video", per=100, of_video=True)
+_FIXED = {unit.option: unit for unit in (SECONDS, MILLISECONDS, MINUTES, FRACTION, PERCENT)}

@@ -3,16 +3,17 @@
 Every figure but a median is a ratio of two sums over videos, so all resamples are one matrix product.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from cdcl_bench.arrays import Floats, Ints
 
 RESAMPLES = 1000
 BLOCK_DRAWS = 1 << 18
-Z = 1.959963984540054
 
 
 class Estimate(NamedTuple):
@@ -22,19 +23,8 @@ class Estimate(NamedTuple):
 
 
 def t_quantile(degrees: float) -> float:
-    """Student's 97.5% point, within 0.01% from 4 degrees on. Importing SciPy's would slow `score` by a third."""
-    if degrees < 4:
-        from scipy.special import stdtrit
-
-        return float(stdtrit(max(degrees, 1), 0.975))
-    terms = (
-        (Z**3 + Z) / 4,
-        (5 * Z**5 + 16 * Z**3 + 3 * Z) / 96,
-        (3 * Z**7 + 19 * Z**5 + 17 * Z**3 - 15 * Z) / 384,
-        (79 * Z**9 + 776 * Z**7 + 1482 * Z**5 - 1920 * Z**3 - 945 * Z) / 92160,
-        0.733,
-    )
-    return float(Z + sum(term / degrees ** (i + 1) for i, term in enumerate(terms)))
+    """Student's 97.5% point."""
+    return float(stdtrit(max(degrees, 1), 0.975))
 
 
 def video_sums(video: Ints, columns: Floats) -> Floats:
@@ -63,12 +53,19 @@ def deviations(sums: Floats, weights: Floats, seed: int) -> Floats:
     return scaled
 
 
-def share_interval(share: float, error: float, videos: int, queries: int) -> tuple[float, float]:
+def fraction_interval(fraction: float, error: float, videos: int, queries: int) -> tuple[float, float]:
     """Wilson's interval at the sample size that the error implies. It stays in 0..1 and has width at either end."""
-    size = min(queries if error < 1e-12 else np.inf, share * (1 - share) / max(error**2, 1e-300)) or videos
+    variance = fraction * (1 - fraction)
+    if variance <= 0:
+        size = float(videos)
+    elif error < 1e-12:
+        size = float(queries)
+    else:
+        size = variance / error**2
     t = t_quantile(videos - 1)
-    centre, half = share + t**2 / (2 * size), t * np.sqrt(share * (1 - share) / size + t**2 / (4 * size**2))
-    return max(0.0, float(centre - half) / (1 + t**2 / size)), min(1.0, float(centre + half) / (1 + t**2 / size))
+    centre, half_width = fraction + t**2 / (2 * size), t * math.sqrt(variance / size + t**2 / (4 * size**2))
+    shrinkage = 1 + t**2 / size
+    return max(0.0, (centre - half_width) / shrinkage), min(1.0, (centre + half_width) / shrinkage)
 
 
 def median_interval(values: Floats, video: Ints, seed: int) -> tuple[float, float]:
@@ -79,7 +76,6 @@ def median_interval(values: Floats, video: Ints, seed: int) -> tuple[float, floa
     videos = int(video.max()) + 1
     histogram = np.bincount(video * len(distinct) + code, minlength=videos * len(distinct)).reshape(videos, -1)
     below = np.concatenate([counts @ histogram.astype(float) for counts in _resamples(videos, seed)]).cumsum(axis=1)
-    lower, upper = (
-        distinct[reached(below, below[:, -1:] / 2).argmax(axis=1)] for reached in (np.greater_equal, np.greater)
-    )
+    half = below[:, -1:] / 2
+    lower, upper = distinct[(below >= half).argmax(axis=1)], distinct[(below > half).argmax(axis=1)]
     return float(np.quantile(lower, 0.025, method="lower")), float(np.quantile(upper, 0.975, method="higher"))

@@ -10,6 +10,7 @@ from cdcl_bench.arrays import Floats
 from cdcl_bench.statistics.resampling import deviations
 
 LEVEL = 0.05
+Pairs = Sequence[tuple[int, int]]
 
 
 class Evidence(NamedTuple):
@@ -27,25 +28,51 @@ class Differences(NamedTuple):
     p: Floats
 
 
-def differences(methods: Sequence[Evidence], pairs: Sequence[tuple[int, int]], seed: int = 0) -> Differences:
-    """First minus second of each pair. The variance is that over resampled videos plus that of each mean of seeds.
+def differences(methods: Sequence[Evidence], pairs: Pairs, seed: int = 0) -> Differences:
+    """First minus second of each pair of methods, paired by video."""
+    return _test([_over_videos(methods, pairs, seed)], [method.seeds for method in methods], pairs)
 
-    Degrees of freedom follow Welch and Satterthwaite, so a few noisy seeds give a wide interval.
-    """
+
+def gap_differences(iid: Sequence[Evidence], ood: Sequence[Evidence], pairs: Pairs, seed: int = 0) -> Differences:
+    """The first method's gap minus the second's. Test-IID and test-OOD are independent samples of videos."""
+    on_iid, on_ood = _over_videos(iid, pairs, seed), _over_videos(ood, pairs, seed)
+    gaps_by_seed = [np.subtract(a.seeds, b.seeds).tolist() for a, b in zip(iid, ood, strict=True)]
+    return _test([on_iid, on_ood._replace(difference=-on_ood.difference)], gaps_by_seed, pairs)
+
+
+class _Sample(NamedTuple):
+    difference: Floats  # of each pair
+    variance: Floats
+    videos: int
+
+
+def _over_videos(methods: Sequence[Evidence], pairs: Pairs, seed: int) -> _Sample:
     first, second = np.array(pairs, int).reshape(-1, 2).T
     sums, counts = np.array([method.sums for method in methods]).T, np.array(methods[0].counts, float)[:, None]
     resampled = deviations(sums, counts, seed)
     covariance, means = resampled.T @ resampled, sums.sum(axis=0) / counts.sum()
-    videos = np.maximum(covariance[first, first] + covariance[second, second] - 2 * covariance[first, second], 0)
-    runs = np.array([len(method.seeds) for method in methods])
-    seeds = np.array([np.var(method.seeds, ddof=1) if len(method.seeds) > 1 else 0 for method in methods]) / runs
-    parts = np.stack([videos, seeds[first], seeds[second]])
-    freedom = np.maximum(np.stack([np.full(len(first), len(counts)), runs[first], runs[second]]) - 1, 1)
-    variance, value = parts.sum(axis=0) + 1e-24, means[first] - means[second]
-    degrees = np.maximum(variance**2 / ((parts**2 / freedom).sum(axis=0) + 1e-60), 1)
-    half = stdtrit(degrees, 1 - LEVEL / 2) * np.sqrt(variance)
-    p = np.where((np.abs(value) > 1e-9) & (len(counts) > 1), 2 * stdtr(degrees, -np.abs(value) / np.sqrt(variance)), 1)
-    return Differences(value, value - half, value + half, p)
+    variance = np.maximum(covariance[first, first] + covariance[second, second] - 2 * covariance[first, second], 0)
+    return _Sample(means[first] - means[second], variance, len(counts))
+
+
+def _test(samples: list[_Sample], figures_by_seed: list[list[float]], pairs: Pairs) -> Differences:
+    """A t test of the samples' summed differences. The variance is theirs plus that of each method's mean of seeds.
+
+    Degrees of freedom follow Welch and Satterthwaite, so a few noisy seeds give a wide interval.
+    """
+    first, second = np.array(pairs, int).reshape(-1, 2).T
+    seeds = np.array([len(figures) for figures in figures_by_seed])
+    of_mean = np.array([np.var(figures, ddof=1) if len(figures) > 1 else 0 for figures in figures_by_seed]) / seeds
+    parts = np.stack([*(sample.variance for sample in samples), of_mean[first], of_mean[second]])
+    sizes = np.stack([*(np.full(len(first), sample.videos) for sample in samples), seeds[first], seeds[second]])
+
+    difference = np.sum([sample.difference for sample in samples], axis=0)
+    variance = parts.sum(axis=0) + 1e-24  # the tiny terms keep equal methods from dividing zero by zero
+    degrees = np.maximum(variance**2 / ((parts**2 / np.maximum(sizes - 1, 1)).sum(axis=0) + 1e-60), 1)
+    half_width = stdtrit(degrees, 1 - LEVEL / 2) * np.sqrt(variance)
+    p = 2 * stdtr(degrees, -np.abs(difference) / np.sqrt(variance))
+    is_testable = (np.abs(difference) > 1e-9) & (min(sample.videos for sample in samples) > 1)
+    return Differences(difference, difference - half_width, difference + half_width, np.where(is_testable, p, 1))
 
 
 def holm(p: Floats) -> Floats:

@@ -1,0 +1,33 @@
+"""The options that every command which scores takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from cdcl_bench.errors import InputError
+from cdcl_bench.scoring.units import Unit
+from cdcl_bench.tasks import IOUS
+
+
+class ScoringOptions(TypedDict, total=False):
+    """The fields of `Rules`, as keywords."""
+
+    units: str | None
+    ious: Sequence[float]
+    strict_iou: bool
+    clip_labels: bool
+
+
+@dataclass(frozen=True)
+class Rules:
+    units: str | None = None  # of the predicted times; None means seconds, unless they clearly are not
+    ious: Sequence[float] = IOUS
+    strict_iou: bool = False  # a hit must lie above the threshold, not on it
+    clip_labels: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "ious", tuple(dict.fromkeys(map(float, self.ious))))
+        if not self.ious or not all(0 < threshold <= 1 for threshold in self.ious):
+            raise InputError("IoU thresholds must be above 0 and at most 1.")
+        if self.units is not None:
+            Unit.parse(self.units)
