@@ -16,7 +16,7 @@ _NUMBERS = ("start", "end", "duration")
 
 
 def recognises(content: Content) -> bool:
-    return not content.head.startswith((b"{", b"[")) and find_header(content, holds_labels) is not None
+    return find_header(content, holds_labels) is not None
 
 
 def read(content: Content) -> Rows:

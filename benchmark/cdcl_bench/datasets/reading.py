@@ -85,6 +85,8 @@ def parse(content: Content) -> File:
             file: File = layout.read(content)
             return file
     content.refuse_foreign()
+    if content.head.startswith((b"```", b"//", b"#")):
+        raise InputError(f"{content.name}: begins with a comment or a code fence. Remove it, and keep only the data.")
     if keys := json_records.first_keys(content):
         raise InputError(
             f"{content.name}: is JSON in no known layout of annotations: its first record has {some(keys, 10)}. "
