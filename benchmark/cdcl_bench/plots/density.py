@@ -51,16 +51,28 @@ def plot_density(
 
 
 def heatmaps(panels: dict[str, Floats]) -> Figure:
-    """One panel for each set of relative spans. All use the first one's kernel, so that none looks smoother."""
+    """One panel for each set of relative spans, side by side."""
+    return heatmap_figures(panels, [list(panels)])[0]
+
+
+def heatmap_figures(panels: dict[str, Floats], groups: list[list[str]]) -> list[Figure]:
+    """A figure for each group of titles, on one colour scale. All use the first panel's kernel, so none is smoother."""
     kernel = scott_kernel(next(iter(panels.values())))
     centres = (np.arange(PIXELS) + 0.5) / PIXELS
     grid = np.stack(np.meshgrid(centres, centres), axis=-1).reshape(-1, 2)
-    maps = [density(points, grid, kernel) if len(points) else np.zeros(len(grid)) for points in panels.values()]
-    norm = PowerNorm(0.5, 0, max(values.max() for values in maps))
+    maps = {
+        title: density(points, grid, kernel) if len(points) else np.zeros(len(grid)) for title, points in panels.items()
+    }
+    highest = max(values.max() for values in maps.values())
+    return [_figure({title: panels[title] for title in titles}, maps, highest) for titles in groups]
+
+
+def _figure(panels: dict[str, Floats], maps: dict[str, Floats], highest: float) -> Figure:
+    norm = PowerNorm(0.5, 0, highest)
     figure = Figure(figsize=(1.95 * len(panels) + 1.2, 2.65), layout="compressed")
     axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
-    for ax, (title, points), values in zip(axes, panels.items(), maps, strict=True):
-        image = ax.imshow(values.reshape(PIXELS, PIXELS), "magma_r", norm, origin="lower", extent=(0, 1, 0, 1))
+    for ax, (title, points) in zip(axes, panels.items(), strict=True):
+        image = ax.imshow(maps[title].reshape(PIXELS, PIXELS), "magma_r", norm, origin="lower", extent=(0, 1, 0, 1))
         image.set_clip_path(Polygon([(0, 0), (1, 1), (0, 1)], transform=ax.transData))
         ax.plot([0, 1], [0, 1], color="0.5", linewidth=0.6)
         ax.text(0.96, 0.05, f"{len(points):,}\nmoments", ha="right", color="0.3", fontsize=9)
