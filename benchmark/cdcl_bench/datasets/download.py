@@ -8,7 +8,7 @@ import msgspec
 
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.atomic import write_bytes
-from cdcl_bench.files.cache import cache_folder as cache_folder
+from cdcl_bench.files.cache import cache_folder
 from cdcl_bench.files.content import Bytes
 from cdcl_bench.progress import progress
 

@@ -11,9 +11,6 @@ import numpy as np
 from cdcl_bench.arrays import Bools, Floats, Ints, owners
 from cdcl_bench.datasets.columns import Columns, pick
 from cdcl_bench.datasets.columns import Query as Query
-from cdcl_bench.datasets.ids import RawId as RawId
-from cdcl_bench.datasets.ids import as_id as as_id
-from cdcl_bench.datasets.ids import as_json_id as as_json_id
 from cdcl_bench.datasets.saliency import Saliency, read_saliency
 from cdcl_bench.errors import InputError, repeats, some
 
@@ -63,10 +60,6 @@ class Queries:
 
     def __repr__(self) -> str:
         return f"<{len(self):,} queries on {len(self.videos):,} videos from {self.source}>"
-
-    @cached_property
-    def rows(self) -> list[Query]:
-        return list(self)
 
     @cached_property
     def row_of(self) -> dict[str, int]:
