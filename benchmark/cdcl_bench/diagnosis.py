@@ -1,119 +1,135 @@
-"""How a submission's top moments relate to where the training moments lie."""
+"""A description of moment predictions: where they lie, where they succeed, and where they fail worst.
+
+Nothing here shows a cause, because the queries of two groups differ in more than position. A probe does.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cdcl_bench.arrays import Bools, Floats, Ints
-from cdcl_bench.datasets.reading import Annotations
+from cdcl_bench.arrays import Bools, Floats
+from cdcl_bench.datasets.columns import Query
 from cdcl_bench.errors import InputError
-from cdcl_bench.files.content import PathLike
-from cdcl_bench.measures.guesses import in_true_video, located
-from cdcl_bench.measures.registry import HEADLINE
-from cdcl_bench.predictions.matrix import Similarities
 from cdcl_bench.predictions.reading import Given
-from cdcl_bench.scoring.evaluation import evaluate, read_and_match, warned
+from cdcl_bench.probes.edits import PLACE_NAMES, PLACES
+from cdcl_bench.scoring.evaluation import score
 from cdcl_bench.scoring.result import Result
-from cdcl_bench.splits.density import density
-from cdcl_bench.splits.split import Split
-from cdcl_bench.splits.store import DEFAULT_DIR
 from cdcl_bench.statistics.gaps import quantile_bins
-from cdcl_bench.statistics.intervals import estimates
-from cdcl_bench.statistics.resampling import Estimate, deviations, t_quantile, video_sums
+from cdcl_bench.statistics.resampling import Estimate
+from cdcl_bench.tasks import VCMR, VMR
 
-BINS = 5
+LENGTH_BINS = 5
+LEAST_ROOM = 0.05  # of the video: a moment that leaves less has no place to speak of
 BREAKDOWNS = ("position", "length", "type")
 
 
-class Commonness(NamedTuple):
-    """For each answered query, the per cent of training moments that are rarer than its true and its top moment."""
+class Slice(NamedTuple):
+    queries: int
+    recall: Estimate
 
-    true: Floats
-    predicted: Floats
-    pull: Estimate  # the mean of predicted minus true
+
+class Failure(NamedTuple):
+    query: Query
+    start: float  # of the top prediction, in seconds
+    end: float
 
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """Spans are relative to their videos. `answered` are the queries that have a guess in their true video."""
+    """`prior` holds the training moments, or else the scored ones, as fractions of their videos."""
 
     result: Result
-    source: str
     task: str
     prior: Floats
     prior_name: str
-    answered: Ints
-    predicted: Floats
+
+    @property
+    def source(self) -> str:
+        return self.result.predictions.source
 
     @property
     def metric(self) -> str:
-        return HEADLINE[self.task]
-
-    def recall(self, by: str) -> dict[str, Estimate]:
-        """The headline recall within each group of queries."""
-        values, video = (
-            {self.task: {self.metric: self.result.values[self.task][self.metric]}},
-            self.result.queries.video_rank,
-        )
-        return {
-            name: estimates(values, video, rows, 0)[self.task][self.metric] for name, rows in self._groups(by).items()
-        }
-
-    def _groups(self, by: str) -> dict[str, Bools]:
-        truth = self.result.queries.main_moments
-        if by == "type":
-            return self.result.types
-        if by == "position":  # by the centre alone, so that length has no part in it
-            rarity = -density(self.prior.mean(axis=1, keepdims=True), truth.mean(axis=1, keepdims=True)).round(9)
-            groups = [bins == each for bins in [quantile_bins(rarity, BINS)] for each in np.unique(bins)]
-            ends = {0: "1\ncommon", len(groups) - 1: f"{len(groups)}\nrare"}
-            return {ends.get(i, str(i + 1)): rows for i, rows in enumerate(groups)}
-        seconds = (np.diff(truth).ravel() * self.result.queries.duration).round(6)
-        groups = [bins == each for bins in [quantile_bins(seconds, BINS)] for each in np.unique(bins)]
-        return {f"{seconds[rows].min():.3g} to\n{seconds[rows].max():.3g} s": rows for rows in groups}
+        return self.result.headline(self.task)
 
     @cached_property
-    def commonness(self) -> Commonness:
-        ladder = np.sort(density(self.prior))
-        true, predicted = (
-            100 * np.searchsorted(ladder, density(self.prior, spans)) / len(ladder)
-            for spans in (self.result.queries.main_moments[self.answered], self.predicted)
-        )
-        video = np.unique(self.result.queries.video_rank[self.answered], return_inverse=True)[1]
-        sums, counts = video_sums(video, np.stack([predicted - true, np.ones(len(true))], axis=1)).T[..., None]
-        pull, half = (
-            float(np.mean(predicted - true)),
-            t_quantile(len(sums) - 1) * float(np.linalg.norm(deviations(sums, counts, 0))),
-        )
-        return Commonness(true, predicted, Estimate(pull, pull - half, pull + half))
+    def top_spans(self) -> Floats:
+        """Seconds of each query's best prediction in its true video; NaN where it has none."""
+        return self.result.top_spans(self.task)
+
+    @property
+    def answered(self) -> Bools:
+        return ~np.isnan(self.top_spans).any(axis=1)
+
+    @property
+    def predicted(self) -> Floats:
+        """The top spans of the answered queries, as fractions of their videos."""
+        return np.clip(self.top_spans / self.result.queries.duration[:, None], 0, 1)[self.answered]
+
+    def recall(self, by: str) -> dict[str, Estimate]:
+        """The headline recall within each group of queries: by "position", "length" or "type"."""
+        return {name: each.recall for name, each in self.slices(by).items()}
+
+    def slices(self, by: str) -> dict[str, Slice]:
+        if by not in BREAKDOWNS:
+            raise InputError(f"Queries cannot be grouped by {by!r}. Choose from {', '.join(BREAKDOWNS)}.")
+        groups = {"position": self._by_place, "length": self._by_length, "type": lambda: self.result.types}[by]()
+        headline = self.result.only({self.task: [self.metric]})
+        return {
+            name: Slice(int(rows.sum()), headline.estimates(rows)[self.task][self.metric])
+            for name, rows in groups.items()
+            if rows.any()
+        }
+
+    def failures(self, count: int) -> list[Failure]:
+        """The misses whose top span lies furthest from every true window, for the length of their video."""
+        queries = self.result.queries
+        owner = np.repeat(np.arange(len(queries)), np.diff(queries.window_offsets))
+        errors = np.abs(self.top_spans[owner] - queries.windows).sum(axis=1) / queries.duration[owner]
+        error = np.minimum.reduceat(errors, queries.window_offsets[:-1])
+        missed = np.flatnonzero(self.answered & (self.result.values[self.task][self.metric] == 0))
+        worst = missed[np.argsort(-error[missed], kind="stable")]
+        first_of_video = np.sort(np.unique(queries.video[worst], return_index=True)[1])  # for variety
+        rows = worst[first_of_video][:count].tolist()
+        return [
+            Failure(query, *span) for query, span in zip(queries.take(rows), self.top_spans[rows].tolist(), strict=True)
+        ]
+
+    def _by_place(self) -> dict[str, Bools]:
+        """By the nearest of the five places. Unlike a centre, a place does not depend on the moment's length."""
+        start, end = self.result.queries.main_moments.T
+        room = 1 - (end - start)
+        nearest = np.rint(start / np.maximum(room, LEAST_ROOM) * (len(PLACES) - 1))
+        return {PLACE_NAMES[place]: (nearest == index) & (room >= LEAST_ROOM) for index, place in enumerate(PLACES)}
+
+    def _by_length(self) -> dict[str, Bools]:
+        queries = self.result.queries
+        seconds = (np.diff(queries.main_moments).ravel() * queries.duration).round(6)
+        bins = quantile_bins(seconds, LENGTH_BINS)
+        groups = [bins == each for each in np.unique(bins)]
+        return {f"{seconds[rows].min():.4g} to {seconds[rows].max():.4g}": rows for rows in groups}
 
 
-def diagnose(
-    predictions: Given,
-    *,
-    split: str | Split | None = None,
-    subset: str | None = None,
-    annotations: Annotations = (),
-    splits_dir: PathLike = DEFAULT_DIR,
-) -> Diagnosis:
-    """Score moment predictions and set them against the training labels, or without a split against the scored ones."""
-    given, target = read_and_match(predictions, split, subset, annotations, splits_dir)
-    if isinstance(given, Similarities) or not {"VMR", "VCMR"} & given.tasks.keys():
-        raise InputError(f"{given.source}: has no moments to analyse. Use score or compare for whole videos.")
-    queries = target.queries
-    queries.require("analyse", times=True, durations=True)
-    result, given = warned(evaluate(given, target)), located(given, queries)
-    task = "VMR" if "VMR" in given.tasks else "VCMR"
-    guesses = in_true_video(given, task, queries)
-    answered, first = np.unique(guesses.query, return_index=True)
-    if not len(answered):
-        raise InputError(f"{given.source}: has no guess in any query's true video, so there is nothing to analyse.")
-    spans = np.clip(
-        np.stack([guesses.start[first], guesses.end[first]], axis=1) / queries.duration[answered, None], 0, 1
-    )
-    trained = target.split is not None and target.split.size("train")
-    prior = target.split.queries("train", target.labels) if target.split and trained else queries
-    prior.require("analyse", times=True, durations=True)
-    return Diagnosis(result, given.source, task, prior.moments[0], "training" if trained else "scored", answered, spans)
+def diagnose(predictions: Given, **options: Any) -> Diagnosis:
+    """Score moment predictions, and set them beside the training labels or, without a split, the scored ones.
+
+    `options` are those of `score`.
+    """
+    result = score(predictions, **options)
+    task = next((each.name for each in (VMR, VCMR) if each.name in result.values), None)
+    if task is None:
+        raise InputError(
+            f"{result.predictions.source}: has no moments to analyse. Use score or compare for whole videos."
+        )
+    result.queries.require("analyse", times=True, durations=True)
+    prior, prior_name = result.queries, "scored"
+    if result.split and result.split.size("train"):
+        prior, prior_name = result.split.queries("train", result.labels).with_moments(), "training"
+        prior.require("analyse", times=True, durations=True)
+    diagnosis = Diagnosis(result, task, prior.moments[0], prior_name)
+    if not diagnosis.answered.any():
+        raise InputError(
+            f"{diagnosis.source}: has no prediction in any query's true video, so there is nothing to analyse."
+        )
+    return diagnosis

@@ -1,4 +1,4 @@
-"""`plot`."""
+"""`report` and `plot`."""
 
 from typing import Any
 
@@ -8,7 +8,35 @@ import cdcl_bench
 from cdcl_bench.cli import options
 
 _OUTPUT = click.option("-o", "--output", required=True, metavar="FILE", help="A .png, .pdf or .svg file.")
-_DIAGNOSED = options.together(click.argument("predictions"), options.labels, _OUTPUT)
+_DIAGNOSED = options.together(click.argument("predictions"), options.labels, options.scoring, options.seed, _OUTPUT)
+
+
+@click.command()
+@click.argument("predictions")
+@options.labels
+@options.scoring
+@options.seed
+@click.option("--probe", nargs=2, metavar="DIR RUN", help="A probe, and the same model's predictions for it.")
+@click.option("--title", help="[default: the method's name and the labels']")
+@click.option("-o", "--output", required=True, metavar="FILE.html")
+def report(predictions: str, probe: tuple[str, str] | None, title: str | None, output: str, **given: Any) -> None:
+    """Write a page on where a model succeeds and fails, with a probe's verdict if you have one."""
+    from cdcl_bench.presentation.verdict import probe_commands
+    from cdcl_bench.probes.scoring import score_probe
+    from cdcl_bench.report import check_report_name
+    from cdcl_bench.scoring.rules import ScoringOptions
+    from cdcl_bench.scoring.runs import parse_runs
+
+    check_report_name(output)
+    diagnosis, probed = cdcl_bench.diagnose(predictions, **given), None
+    if probe:
+        ((_, seeds),) = parse_runs(probe[1:])
+        probed = score_probe(probe[0], *seeds, **{key: given[key] for key in [*ScoringOptions.__annotations__, "seed"]})
+    sentences = cdcl_bench.write_report(diagnosis, output, title=title, probe=probed)
+    click.echo("\n\n".join(map(click.wrap_text, sentences)))
+    if not probe:
+        click.echo("\n  ".join(["\nTo probe the model, run it between these two:", *probe_commands(diagnosis)]))
+    click.echo(f"Wrote {output}", err=True)
 
 
 @click.group()
@@ -44,7 +72,7 @@ def predictions(output: str, **given: Any) -> str:
 @_DIAGNOSED
 @click.option("--by", default="position", type=click.Choice(["position", "length", "type"]))
 def recall(output: str, by: str, **given: Any) -> str:
-    """Recall from common to rare positions, by length or by query type."""
+    """Recall by the place of the true moment, by its length or by query type."""
     cdcl_bench.plot_recall(cdcl_bench.diagnose(**given), output, by=by)
     return output
 

@@ -71,6 +71,8 @@ def make(output: str, **inputs: Any) -> None:
 @probe.command()
 @click.argument("folder", metavar="DIR")
 @click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@options.scoring
+@options.seed
 @_VERDICT
 def score(folder: str, runs: tuple[str, ...], style: str, figure: str | None, **scoring: Any) -> None:
     """Give the verdict on predictions for DIR/queries.jsonl, and test which of several runs leans more.
@@ -89,6 +91,7 @@ def score(folder: str, runs: tuple[str, ...], style: str, figure: str | None, **
 @_INPUTS
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", callback=options.pairs, help="As for predict.")
 @click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
+@options.scoring
 @_VERDICT
 @click.option("-o", "--output", metavar="DIR", help="Keep the probe's labels and the predictions in this new folder.")
 def run(style: str, figure: str | None, **given: Any) -> None:

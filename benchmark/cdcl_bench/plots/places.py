@@ -9,8 +9,7 @@ from matplotlib.figure import Figure
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.plots.saving import saved
-from cdcl_bench.presentation.probes import PLACE_NAMES
-from cdcl_bench.probes.edits import PLACES
+from cdcl_bench.probes.edits import PLACE_NAMES, PLACES
 from cdcl_bench.probes.result import ProbeResult
 
 COLOURS = ("#51127c", "#e8710a", "#0072b2", "#009e73", "#cc79a7", "#555555")  # told apart with any colour vision

@@ -4,13 +4,12 @@ import json
 
 from cdcl_bench.presentation.tables import Table, drawn
 from cdcl_bench.probes.contrasts import Contrast
-from cdcl_bench.probes.edits import PLACES
+from cdcl_bench.probes.edits import PLACE_NAMES
 from cdcl_bench.probes.result import Estimates, ProbeResult
 from cdcl_bench.probes.scoring import ProbeComparison
 from cdcl_bench.probes.verdict import LEAST_VIDEOS, Findings
 from cdcl_bench.statistics.resampling import Estimate
-
-PLACE_NAMES = dict(zip(PLACES, ("start", "early", "middle", "late", "end"), strict=True))
+from cdcl_bench.tasks import VMR
 
 
 def format_probe(scored: ProbeResult | ProbeComparison, style: str = "table") -> str:
@@ -102,7 +101,8 @@ def _recall_table(result: ProbeResult, title: str) -> Table:
     groups |= {f"{PLACE_NAMES[place]} ({place:g})": found for place, found in result.place_intervals.items()}
     groups |= {f"after {seconds:g} s of padding": found for seconds, found in result.pad_intervals.items()}
     groups["in a swapped video"] = result.swap_intervals
-    metrics = [result.metric, *(name for name in ("R1@0.7", "mIoU") if name in result.values and name != result.metric)]
+    scored = result.scored.values[VMR.name]
+    metrics = list(dict.fromkeys(name for name in (result.metric, "R1@0.7", "mIoU") if name in scored))
     rows = [[name, *(_with_interval(found[each]) for each in metrics)] for name, found in groups.items() if found]
     return Table(title, ["moment", *metrics], rows)
 

@@ -1,65 +1,69 @@
-"""A diagnosis in plain sentences. Each claims only what its interval supports."""
+"""A diagnosis in plain sentences. They describe the figures and claim no cause: that takes a probe."""
+
+import shlex
 
 from cdcl_bench.diagnosis import Diagnosis
-from cdcl_bench.statistics.resampling import Estimate
+from cdcl_bench.presentation.probes import points
+from cdcl_bench.tasks import VMR
+
+NO_CAUSE = "These figures cannot show whether the model leans on position. The move probe can."
 
 
-def _points(estimate: Estimate) -> str:
-    return f"{estimate.value:+.1f} points (95% interval {estimate.low:.1f} to {estimate.high:.1f})"
-
-
-def verdict(diagnosis: Diagnosis) -> list[str]:
-    return [sentence for part in (_gap, _blind, _pull) if (sentence := part(diagnosis))]
-
-
-def _gap(diagnosis: Diagnosis) -> str:
+def summary(diagnosis: Diagnosis) -> str:
+    """The headline figure, with its gap where there is one."""
     result, task, metric = diagnosis.result, diagnosis.task, diagnosis.metric
-    raw, matched = result.gaps.get(task, {}).get(metric, (None, None))
-    if raw is None:
-        return f"{task} {metric} is {result.metrics[task][metric]:.1f}. A gap needs a submission for `test`."
+    gap = result.gaps.get(task, {}).get(metric)
+    if gap is None or gap.raw is None:
+        value, low, high = result.intervals["all"][task][metric]
+        return (
+            f"{task} {metric} is {value:.1f} (95% interval {low:.1f} to {high:.1f}) on {len(result.queries):,} queries."
+        )
     iid, ood = (result.groups[name][task][metric] for name in ("test_iid", "test_ood"))
-    opening = f"{task} {metric} is {iid:.1f} on test-IID and {ood:.1f} on test-OOD, a gap of {_points(raw)}."
-    if matched is None:
-        return f"{opening} The two share no moment lengths, so length and position cannot be told apart."
-    if matched.low > 0:
-        meaning = "Length does not explain it: the model does worse where moments lie in unusual places."
-    elif matched.high < 0:
-        meaning = "At equal lengths the model does better on test-OOD, so there is no sign that it leans on position."
-    elif raw.low > 0 or raw.high < 0:
-        meaning = "That could be chance, so the raw gap may come from moment length alone."
-    else:
-        meaning = (
-            f"Neither gap is beyond chance, though a real one of up to {matched.high:.1f} points is not ruled out."
-        )
-    return f"{opening} At equal moment lengths it is {_points(matched)}. {meaning}"
+    sentence = f"{task} {metric} is {iid:.1f} on test-IID and {ood:.1f} on test-OOD, a gap of {points(gap.raw)}."
+    return f"{sentence} That could be chance." if gap.raw.low <= 0 <= gap.raw.high else sentence
 
 
-def _blind(diagnosis: Diagnosis) -> str:
+def details(diagnosis: Diagnosis) -> list[str]:
+    return [sentence for sentence in (_matched_gap(diagnosis), _blind(diagnosis)) if sentence]
+
+
+def probe_commands(diagnosis: Diagnosis) -> tuple[str, str]:
+    """What to run before and after the user's own model."""
     result = diagnosis.result
-    if not result.blind or diagnosis.task != "VMR":
-        return ""
-    group = "test_ood" if "test_ood" in result.subsets else "all"
-    ours = result.intervals[group]["VMR"][diagnosis.metric]
-    parts: list[str] = []
-    for name, blind in result.blind.items():
-        theirs = blind.intervals[group]["VMR"][diagnosis.metric]
-        relation = (
-            "above" if ours.low > theirs.high else "below" if ours.high < theirs.low else "not clearly apart from"
-        )
-        parts.append(f"{relation} {name} ({theirs.value:.1f}{'' if parts else ', the best on val'})")
-    where = "test-OOD" if group != "all" else "these queries"
-    return f"Beside baselines that see neither video nor query, on {where} the model is {' and '.join(parts)}."
+    labels = "--annotations LABELS"
+    if result.split:
+        labels = f"--split {shlex.quote(str(result.split))} --subset {result.subset}"
+    return f"cdcl-bench probe make {labels} --video FEATURES -o probe", "cdcl-bench probe score probe PREDICTIONS"
 
 
-def _pull(diagnosis: Diagnosis) -> str:
-    true, predicted, pull = diagnosis.commonness
-    side = "nearer to" if pull.low > 0 else "further from"
+def _matched_gap(diagnosis: Diagnosis) -> str | None:
+    result = diagnosis.result
+    gap = result.gaps.get(diagnosis.task, {}).get(diagnosis.metric)
+    if gap is None:
+        return None
+    if gap.length_matched is None:
+        return "Test-IID and test-OOD have too few moment lengths in common to compare them at equal lengths."
+    counts = result.matched_queries
     return (
-        f"Its top moments are on average more common than {predicted.mean():.0f}% of the {diagnosis.prior_name} "
-        f"moments, and the true ones than {true.mean():.0f}%, a difference of {_points(pull)}. "
-        + (
-            f"So its answers lie {side} the usual spans than the truth does."
-            if pull.low > 0 or pull.high < 0
-            else "That could be chance."
-        )
+        f"Between moments of equal length the gap is {points(gap.length_matched)}, which rests on "
+        f"{counts['test_iid']:,} test-IID and {counts['test_ood']:,} test-OOD queries."
     )
+
+
+def _blind(diagnosis: Diagnosis) -> str | None:
+    result = diagnosis.result
+    if not result.blind or diagnosis.task != VMR.name:
+        return None
+    group = "test_ood" if "test_ood" in result.subsets else "all"
+    ours = result.intervals[group][VMR.name][diagnosis.metric]
+    parts = []
+    for name, blind in result.blind.items():
+        theirs = blind.only({VMR.name: [diagnosis.metric]}).intervals[group][VMR.name][diagnosis.metric]
+        relation = "not clearly apart from"
+        if ours.low > theirs.high:
+            relation = "above"
+        elif ours.high < theirs.low:
+            relation = "below"
+        parts.append(f"{relation} {name} ({theirs.value:.1f})")
+    where = "test-OOD" if group == "test_ood" else "these queries"
+    return f"Blind baselines see neither video nor query. On {where} the model is {', '.join(parts)}."

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 KINDS = ("move", "pad", "swap")
 PLACES = (0.0, 0.25, 0.5, 0.75, 1.0)  # fractions of the free room, which is the video's length less the moment's
+PLACE_NAMES = dict(zip(PLACES, ("start", "early", "middle", "late", "end"), strict=True))
 
 
 class Piece(NamedTuple):

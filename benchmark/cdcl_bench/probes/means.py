@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import stdtr
 
 from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.statistics.resampling import Estimate, deviations, t_quantile, video_sums
@@ -49,8 +50,6 @@ class Mean:
 
     def p(self, sign: int) -> float:
         """The one-sided p-value of the claim that the mean has this sign."""
-        from scipy.special import stdtr
-
         return float(stdtr(self.degrees, -sign * self.value / self.total_error)) if self.videos > 1 else 1.0
 
     def with_more_videos(self, factor: float) -> "Mean":

@@ -7,13 +7,16 @@ hold recall in per cent.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from cdcl_bench.arrays import Bools, Floats, Ints
+from cdcl_bench.blind import blind_predictions
 from cdcl_bench.measures.overlap import deciding_iou
 from cdcl_bench.probes.probe import Probe
+from cdcl_bench.scoring.result import Result
+from cdcl_bench.tasks import VMR
 
 FIRST, MIDDLE, LAST = 0, 2, 4
 INNER = slice(1, 4)
@@ -30,6 +33,7 @@ class Answers:
     start: Floats
     end: Floats
     threshold: float
+    strict: bool  # whether a hit must lie above the threshold
 
     @cached_property
     def duration(self) -> Floats:
@@ -41,6 +45,11 @@ class Answers:
         start, end = (times.reshape(len(times), 1, -1) for times in self._placed_at_random)
         mean: Floats = self._hits(self.probe.moved[..., None], start, end).mean(axis=2)
         return mean
+
+    @property
+    def fixed_window(self) -> Floats:
+        """The recall of the one relative window that does best on the probe's own labels."""
+        return self._hits(self.probe.moved, *_best_fixed_window(self.probe))
 
     @cached_property
     def carried(self) -> Floats:
@@ -100,4 +109,18 @@ class Answers:
     def _hits(self, rows: Ints, start: Floats, end: Floats) -> Floats:
         rows, start, end = np.broadcast_arrays(rows, start, end)
         overlap = deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0]
-        return 100.0 * (overlap >= self.threshold).reshape(rows.shape)
+        hits = overlap > self.threshold if self.strict else overlap >= self.threshold
+        return 100.0 * hits.reshape(rows.shape)
+
+
+def answers_of(probe: Probe, result: Result, metric: str, threshold: float) -> Answers:
+    start, end = np.nan_to_num(result.top_spans()).T
+    recall = 100 * result.values[VMR.name][metric]
+    return Answers(probe, recall[probe.moved], start[probe.moved], end[probe.moved], threshold, result.rules.strict_iou)
+
+
+@lru_cache(maxsize=1)  # every method that is scored on a probe asks for it
+def _best_fixed_window(probe: Probe) -> tuple[Floats, Floats]:
+    moved = probe.queries.take(probe.moved.ravel().tolist())
+    start, end = blind_predictions("fixed-window", moved, moved).tasks[VMR.name].times
+    return start.reshape(probe.moved.shape), end.reshape(probe.moved.shape)

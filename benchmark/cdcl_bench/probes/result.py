@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from cdcl_bench.arrays import Bools, Floats
+from cdcl_bench.arrays import Bools
 from cdcl_bench.probes.edits import PLACES
 from cdcl_bench.probes.probe import Probe
 from cdcl_bench.probes.verdict import Findings, Verdict
+from cdcl_bench.scoring.result import Result
 from cdcl_bench.statistics.intervals import estimates
 from cdcl_bench.statistics.resampling import Estimate
+from cdcl_bench.tasks import VMR
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,18 +23,17 @@ Estimates = dict[str, Estimate]  # by metric
 
 @dataclass(frozen=True, repr=False)
 class ProbeResult:
-    """`values` maps each VMR metric to a value for each query of the probe, averaged over the method's seeds.
+    """`scored` has the VMR values of each query of the probe, averaged over the method's seeds.
 
     `metric` is the one that the verdict rests on. `findings` is None if the probe moves no moment.
     """
 
     name: str
     probe: Probe
-    values: dict[str, Floats]
+    scored: Result
     metric: str
     findings: Findings | None
     seeds: int
-    resampling_seed: int
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.verdict}>"
@@ -72,7 +73,8 @@ class ProbeResult:
     def _estimates(self, rows: Bools) -> Estimates:
         if not rows.any():
             return {}
-        return estimates({"VMR": self.values}, self.probe.source_video, rows, self.resampling_seed)["VMR"]
+        scored = self.scored
+        return estimates(scored.values, scored.measures, self.probe.source_video, rows, scored.seed)[VMR.name]
 
     def per_query(self) -> "pd.DataFrame":
         """One row for each query of the probe, with a column for each metric; fractions run from 0 to 1."""
@@ -86,7 +88,7 @@ class ProbeResult:
             "place": np.array([trial.place for trial in trials], float),
             "pad_seconds": np.array([trial.pad_seconds for trial in trials], float),
         }
-        return pd.DataFrame({**described, **self.values})
+        return pd.DataFrame({**described, **self.scored.values[VMR.name]})
 
     def to_dict(self) -> dict[str, Any]:
         """What `probe score --format json` prints for one run."""

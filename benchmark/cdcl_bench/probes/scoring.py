@@ -1,27 +1,27 @@
 """Score a method's predictions for a probe, and test which of several methods leans more."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cdcl_bench.arrays import Floats
-from cdcl_bench.blind import blind_predictions
-from cdcl_bench.errors import InputError
+from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.content import PathLike
+from cdcl_bench.measures.measure import Shown
 from cdcl_bench.predictions.reading import Given
 from cdcl_bench.probes.means import means, seed_error
 from cdcl_bench.probes.probe import Probe, load_probe
-from cdcl_bench.probes.references import Answers
+from cdcl_bench.probes.references import answers_of
 from cdcl_bench.probes.result import ProbeResult
-from cdcl_bench.probes.verdict import LEVEL, findings
+from cdcl_bench.probes.verdict import findings
 from cdcl_bench.scoring.evaluation import score
+from cdcl_bench.scoring.methods import Method
 from cdcl_bench.scoring.result import Result
+from cdcl_bench.scoring.runs import Runs, parse_runs
 from cdcl_bench.statistics.resampling import Estimate
-from cdcl_bench.statistics.significance import holm
+from cdcl_bench.statistics.significance import LEVEL, holm
+from cdcl_bench.tasks import VMR
 
 THRESHOLD = 0.5  # the verdict rests on R1 at this IoU, unless other thresholds are asked for in its place
 
@@ -38,57 +38,24 @@ def score_probe(
     if margin is not None and not 0 < margin <= 100:
         raise InputError("--margin must be above 0 and at most 100 points.")
     probe = load_probe(probe)
-    results = [_scored(probe, each, name, scoring) for each in predictions]
-    thresholds = scoring.get("ious") or [THRESHOLD]
+    method = Method(name, [_scored(probe, each, scoring) for each in predictions])
+    thresholds = method.pooled.rules.ious
     threshold = THRESHOLD if THRESHOLD in thresholds else thresholds[0]
-    metric, seed = f"R1@{threshold:g}", scoring.get("seed", 0)
-    found = None
+    metric, found = f"R1@{threshold:g}", None
     if len(probe.moved):
-        runs = [_answers(probe, result, metric, threshold) for result in results]
-        found = findings(runs, _blind_window(probe, metric, threshold), margin, seed)
-    values = {
-        each: np.mean([result.values["VMR"][each] for result in results], axis=0)
-        for each in results[0].values["VMR"]
-        if all(each in result.values["VMR"] for result in results)
-    }
-    return ProbeResult(name, probe, values, metric, found, len(results), seed)
+        runs = [answers_of(probe, result, metric, threshold) for result in method.results]
+        found = findings(runs, margin, method.pooled.seed)
+    return ProbeResult(name, probe, method.pooled, metric, found, len(predictions))
 
 
-def _scored(probe: Probe, predictions: Given, name: str, scoring: dict[str, Any]) -> Result:
+def _scored(probe: Probe, predictions: Given, scoring: dict[str, Any]) -> Result:
     result = score(predictions, annotations=probe.queries, **scoring)
-    if "VMR" not in result.values:
+    if VMR.name not in result.values:
         raise InputError(
-            f"{name}: answers {' and '.join(result.values)}, but a probe needs VMR: each query's spans in its own "
-            "video. A probe holds several copies of a video, so a search among them means nothing."
+            f"{result.predictions.source}: answers {' and '.join(result.values)}, but a probe needs VMR: each query's "
+            "spans in its own video. A probe holds several copies of a video, so a search among them means nothing."
         )
-    _TOP[id(result)] = _top_spans(predictions, probe)
-    return result
-
-
-_TOP: dict[int, Floats] = {}
-
-
-def _top_spans(predictions: Given, probe: Probe) -> Floats:
-    from cdcl_bench.measures.guesses import in_true_video, located
-    from cdcl_bench.predictions.reading import read_predictions
-
-    guesses = in_true_video(located(read_predictions(predictions), probe.queries), "VMR", probe.queries)
-    spans, top = np.full((len(probe.queries), 2), np.nan), guesses.rank == 0
-    spans[guesses.query[top]] = np.stack([guesses.start[top], guesses.end[top]], axis=1)
-    return spans
-
-
-def _answers(probe: Probe, result: Result, metric: str, threshold: float) -> Answers:
-    spans = np.nan_to_num(_TOP.pop(id(result))[probe.moved])
-    return Answers(probe, 100 * result.values["VMR"][metric][probe.moved], spans[..., 0], spans[..., 1], threshold)
-
-
-@lru_cache(maxsize=1)  # every method that is scored on a probe asks for it
-def _blind_window(probe: Probe, metric: str, threshold: float) -> Floats:
-    """(queries, places) recall of the fixed window that is best on the probe's own labels."""
-    moved = probe.queries.take(probe.moved.ravel().tolist())
-    result = score(blind_predictions("fixed-window", moved, moved), annotations=moved, ious=[threshold])
-    return 100 * result.values["VMR"][metric].reshape(probe.moved.shape)
+    return result.only({VMR.name: result.shown(VMR.name, Shown.EXPORTS)})
 
 
 class LeanDifference(NamedTuple):
@@ -114,17 +81,14 @@ class ProbeComparison:
         }
 
 
-def compare_probes(
-    probe: PathLike | Probe, runs: Mapping[str, Sequence[Given]] | Sequence[PathLike], **options: Any
-) -> ProbeComparison:
+def compare_probes(probe: PathLike | Probe, runs: Runs, **options: Any) -> ProbeComparison:
     """Give each method its verdict, and test every pair for which leans more. `options` are those of `score_probe`.
 
     `runs` maps names to their seeds' predictions. Or it lists files, folders of one file a seed, or NAME=FILE,FILE.
     """
-    probe = load_probe(probe)
-    from cdcl_bench.scoring.comparison import _parsed
-
-    named = list(runs.items()) if isinstance(runs, Mapping) else [_parsed(str(run)) for run in runs]
+    probe, named = load_probe(probe), parse_runs(runs)
+    if repeated := repeats([name for name, _ in named]):
+        raise InputError(f"Two runs are called {some(repeated)}. Name one as NAME=FILE.")
     results = [score_probe(probe, *seeds, name=name, **options) for name, seeds in named]
     return ProbeComparison(results, _differences(probe, results))
 
@@ -135,7 +99,7 @@ def _differences(probe: Probe, results: list[ProbeResult]) -> list[LeanDifferenc
     if not pairs:
         return []
     columns = [(leans[first].mean(axis=0) - leans[second].mean(axis=0))[None] for first, second in pairs]
-    paired = means(columns, probe.source_video[probe.moved[:, 0]], results[0].resampling_seed)
+    paired = means(columns, probe.source_video[probe.moved[:, 0]], results[0].scored.seed)
     for index, pair in enumerate(pairs):  # the seeds of two methods are not paired, so their errors add
         errors = [seed_error(leans[name]) for name in pair]
         fewest_seeds = min((len(leans[name]) for name in pair if len(leans[name]) > 1), default=1)

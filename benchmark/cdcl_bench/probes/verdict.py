@@ -11,8 +11,8 @@ from cdcl_bench.arrays import Floats
 from cdcl_bench.probes.contrasts import Contrast, contrasts
 from cdcl_bench.probes.means import Mean, means
 from cdcl_bench.probes.references import Answers
+from cdcl_bench.statistics.significance import LEVEL
 
-LEVEL = 0.05
 MARGIN = 5.0  # points of recall
 MARGIN_FRACTION = 0.25  # of recall anywhere: five points are no small effect for a model that scores ten
 # Rounding to clips and the habits of a decoder move recall by a point or so, which a large sample would detect.
@@ -83,12 +83,12 @@ class Findings:
         return None
 
 
-def findings(runs: list[Answers], blind_window: Floats, margin: float | None, seed: int) -> Findings:
-    """`blind_window` is the (queries, places) recall of the best fixed window."""
+def findings(runs: list[Answers], margin: float | None, seed: int) -> Findings:
+    """Of one method, which has a run for each of its seeds."""
     probe = runs[0].probe
     video = probe.source_video[probe.moved[:, 0]]
     recall = np.stack([run.recall for run in runs])
-    blind_answers = [blind_window, np.stack([run.scattered for run in runs])]
+    blind_answers = [runs[0].fixed_window, np.stack([run.scattered for run in runs])]
     leads = [(recall - blind).mean(axis=2) for blind in blind_answers]
     strays, *lead_means = means([np.stack([run.strays for run in runs]), *leads], video, seed)
     return Findings(
