@@ -73,7 +73,10 @@ def check_report_name(output: PathLike) -> None:
 
 
 def method_name(diagnosis: Diagnosis) -> str:
-    """The name of the prediction file, or of its folder if that says more, as with `xml/seed0.parquet`."""
+    """The name that the file records. Or else its own, or its folder's if that says more, as in `xml/seed0.json`."""
+    provenance = diagnosis.result.predictions.provenance
+    if provenance and provenance.model:
+        return provenance.model
     path = Path(diagnosis.source)
     if path.is_file():
         stem = Path(path.name.removesuffix(".gz")).stem

@@ -9,9 +9,9 @@ import click
 
 from cdcl_bench.cli.demo import demo
 from cdcl_bench.cli.leaderboard import leaderboard
-from cdcl_bench.cli.plot import plot
+from cdcl_bench.cli.plot import plot, report
 from cdcl_bench.cli.probe import probe
-from cdcl_bench.cli.score import compare, convert, report, score
+from cdcl_bench.cli.score import compare, convert, score
 from cdcl_bench.cli.splits import import_split, make_split, splits
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.inputs import protecting_inputs

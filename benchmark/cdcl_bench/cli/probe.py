@@ -91,6 +91,13 @@ def score(folder: str, runs: tuple[str, ...], style: str, figure: str | None, **
 @_INPUTS
 @click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", callback=options.pairs, help="As for predict.")
 @click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
+@click.option(
+    "--model-file",
+    "model_files",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False),
+    help="A Python file that registers a model of your own.",
+)
 @options.scoring
 @_VERDICT
 @click.option("-o", "--output", metavar="DIR", help="Keep the probe's labels and the predictions in this new folder.")

@@ -52,24 +52,6 @@ def compare(runs: tuple[str, ...], style: str, **settings: Any) -> None:
 
 @click.command()
 @click.argument("predictions")
-@options.labels
-@click.option("--title", help="[default: the file's name]")
-@click.option("-o", "--output", required=True, metavar="FILE.html")
-def report(predictions: str, title: str | None, output: str, **target: Any) -> None:
-    """Write a page that says whether a model leans on position."""
-    click.echo(
-        "\n\n".join(
-            map(
-                click.wrap_text,
-                cdcl_bench.write_report(cdcl_bench.diagnose(predictions, **target), output, title=title),
-            )
-        )
-    )
-    click.echo(f"Wrote {output}", err=True)
-
-
-@click.command()
-@click.argument("predictions")
 @options.annotations
 @options.units
 @click.option("--depth", type=click.IntRange(1), help="Keep so many predictions for each query.")

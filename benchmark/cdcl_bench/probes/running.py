@@ -3,18 +3,15 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, cast
 
 from cdcl_bench.arrays import Floats
 from cdcl_bench.blind import BLIND, blind_predictions
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.datasets.reading import optional_annotations
 from cdcl_bench.errors import InputError
-from cdcl_bench.features.store import Store
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.inputs import protecting_inputs
-from cdcl_bench.predictions.in_memory import predictions_from_arrays
-from cdcl_bench.predictions.ranking import Predictions
 from cdcl_bench.predictions.reading import write_predictions
 from cdcl_bench.probes.making import write_probe
 from cdcl_bench.probes.planning import Plan
@@ -41,22 +38,6 @@ Clips = dict[str, list[Floats]]
 Model = Callable[[list[Question], Clips], Any]
 
 
-class BundledModel(Protocol):
-    """What the entry point loads: a model with the features that it is to run on, by role."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def split(self) -> str | None: ...
-    @property
-    def clip_seconds(self) -> float | None: ...
-    @property
-    def inputs(self) -> Mapping[str, Store]: ...
-    def locate(
-        self, queries: Queries, clips: Mapping[str, Mapping[str, Floats]], source_ids: Sequence[str]
-    ) -> Predictions: ...
-
-
 def probe_model(model: Model, *, batch_size: int = 64, **options: Any) -> ProbeResult:
     """Probe a function from queries and clips to spans, and write nothing.
 
@@ -69,11 +50,11 @@ def probe_model(model: Model, *, batch_size: int = 64, **options: Any) -> ProbeR
     making, scoring = _sorted_options(options)
     plan, streams, query_features = prepare(**making)
     arrays, queries, rows = _by_role(streams), plan.probe.queries, plan.rows_by_source()
-    spans: list[Any] = []
+    spans: dict[str, Any] = {}
     with progress("Probing", len(rows)) as advance:
         for first in range(0, len(rows), batch_size):
             # Within a batch the order is that of the shuffled ids, which tells nothing of the places.
-            batch = rows[first : first + batch_size] = sorted(rows[first : first + batch_size])
+            batch = sorted(rows[first : first + batch_size])
             questions = [Question(plan.sources[i].id, queries.texts[i], float(queries.duration[i])) for i in batch]
             clips = {role: _cut_in_source_order(stream, plan, batch) for role, stream in arrays.items()}
             if query_features:
@@ -83,10 +64,9 @@ def probe_model(model: Model, *, batch_size: int = 64, **options: Any) -> ProbeR
                 raise InputError(
                     f"The model must return one span, or one list of spans, for each of {len(batch)} queries."
                 )
-            spans.extend(answers)
+            spans.update(zip([queries.ids[row] for row in batch], answers, strict=True))
             advance(len(batch))
-    predictions = predictions_from_arrays([queries.ids[row] for row in rows], spans)
-    return score_probe(plan.probe, predictions, **scoring)
+    return score_probe(plan.probe, spans, **scoring)
 
 
 @protecting_inputs()
@@ -96,6 +76,7 @@ def run_probe(
     *,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
+    model_files: Sequence[PathLike] = (),
     **options: Any,
 ) -> ProbeResult:
     """Probe a run's folder, a checkpoint, `similarity` or a blind baseline.
@@ -103,37 +84,28 @@ def run_probe(
     A run finds its own split and features. With `output`, the probe's labels and the predictions are kept there.
     """
     making, scoring = _sorted_options(options)
+    if scoring.get("units") not in (None, "seconds"):
+        raise InputError("The bundled models answer in seconds. Leave out --units.")
     if model in BLIND:
         if settings:
             raise InputError(f"{model} takes no --set here. Choose its seed with --seed.")
-        name, plan = str(model), prepare(**making).plan
-        predictions = blind_predictions(name, plan.probe.queries, _training_labels(making), seed=making.get("seed", 0))
+        plan = prepare(**making).plan
+        train = _training_labels(making)
+        predictions = blind_predictions(str(model), plan.probe.queries, train, seed=making.get("seed", 0))
     else:
-        name, plan, predictions = _run_bundled(model, making, settings or {}, device)
+        plugin = next(iter(entry_points(group=PLUGINS)), None)
+        if plugin is None:
+            raise InputError("The bundled models are not registered. Install cdcl-bench again.")
+        plan, predictions = plugin.load()(model, making, settings or {}, device, model_files)
     if output is not None:
         write_probe(Path(output), Prepared(plan, [], None))
         write_predictions(predictions, Path(output, PREDICTIONS))
-    return score_probe(plan.probe, predictions, **{"name": name, **scoring})
+    return score_probe(plan.probe, predictions, **{"name": predictions.source, **scoring, "units": "seconds"})
 
 
-def _run_bundled(
-    model: PathLike, making: ProbeOptions, settings: Mapping[str, Any], device: str
-) -> tuple[str, Plan, Predictions]:
-    plugin = next(iter(entry_points(group=PLUGINS)), None)
-    if plugin is None:
-        raise InputError("The bundled models are not installed. Install cdcl-bench again from its folder.")
-    bundled: BundledModel = plugin.load()(model, making, settings, device)
-    own: ProbeOptions = {
-        "video": bundled.inputs.get("video") or [],
-        "subtitles": bundled.inputs.get("subtitles"),
-        "queries": None,  # the model reads them itself
-        "clip_seconds": bundled.clip_seconds,
-    }
-    if not making.get("split") and optional_annotations(making.get("annotations", ())) is None:
-        own["split"] = bundled.split
-    plan, streams, _ = prepare(**(making | own))
-    clips = {role: _EditedClips(stream, plan) for role, stream in _by_role(streams).items()}
-    return bundled.name, plan, bundled.locate(plan.probe.queries, clips, plan.probe.source_ids)
+def edited_clips(prepared: Prepared) -> dict[str, Mapping[str, Floats]]:
+    """By role, the clips of each of the probe's videos. They are cut when they are asked for."""
+    return {role: _EditedClips(stream, prepared.plan) for role, stream in _by_role(prepared.streams).items()}
 
 
 def _training_labels(making: ProbeOptions) -> Queries | None:
@@ -168,8 +140,6 @@ def _cut_in_source_order(stream: ArrayStream, plan: Plan, rows: list[int]) -> li
 
 
 class _EditedClips(Mapping[str, Floats]):
-    """The clips of each of the probe's videos, cut when they are asked for."""
-
     def __init__(self, stream: ArrayStream, plan: Plan) -> None:
         self.stream, self.edits = stream, dict(zip(plan.probe.queries.video_ids, plan.edits, strict=True))
 
