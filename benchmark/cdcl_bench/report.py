@@ -43,8 +43,6 @@ def write_report(
         conclusion, details = [probes.conclusion(probe)], [verdict.summary(diagnosis), *verdict.details(diagnosis)]
     else:
         conclusion, details = [verdict.summary(diagnosis), verdict.NO_CAUSE], verdict.details(diagnosis)
-    panels = heatmap_panels(diagnosis)
-    heatmaps = heatmap_figures(panels, [[name] for name in panels])
     html = page(
         "report.html",
         title=title or f"{method_name(diagnosis)} on {Path(diagnosis.result.queries.source).name}",
@@ -56,7 +54,7 @@ def write_report(
         commands=verdict.probe_commands(diagnosis),
         probe_tables=probes.evidence_tables(probe) if probe else [],
         places=_embedded(plot_places(probe)) if probe and probe.findings else None,
-        heatmaps=dict(zip(panels, map(_embedded, heatmaps), strict=True)),
+        heatmaps=_heatmaps(diagnosis),
         recalls={by: _embedded(plot_recall(diagnosis, by=by)) for by in BREAKDOWNS if diagnosis.slices(by)},
         query_types={name: meaning for name, meaning in QUERY_TYPES.items() if name in diagnosis.result.types},
         failures=diagnosis.failures(failures),
@@ -84,6 +82,16 @@ def method_name(diagnosis: Diagnosis) -> str:
             if name != ".." and not UNTELLING_NAME.fullmatch(name):
                 return name
     return "Moment retrieval"
+
+
+def _heatmaps(diagnosis: Diagnosis) -> dict[str, str]:
+    """One figure for each, so that a narrow screen can stack them."""
+    panels = heatmap_panels(diagnosis)
+    try:
+        figures = heatmap_figures(panels, [[name] for name in panels])
+    except InputError:  # moments that are too few or too alike have no density
+        return {}
+    return dict(zip(panels, map(_embedded, figures), strict=True))
 
 
 def _embedded(figure: Figure) -> str:
