@@ -44,3 +44,5 @@ from .splits.split import Split as Split
 from .splits.store import load_split as load_split
 from .splits.writing import upgrade_split as upgrade_split
 from .tasks import register_measure as register_measure
+from .presentation.paper_table import format_table as format_table
+from .scoring.tabulation import tabulate as tabulate

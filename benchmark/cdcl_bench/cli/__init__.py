@@ -11,7 +11,7 @@ from cdcl_bench.cli.demo import demo
 from cdcl_bench.cli.leaderboard import leaderboard
 from cdcl_bench.cli.plot import plot, report
 from cdcl_bench.cli.probe import probe
-from cdcl_bench.cli.score import compare, convert, score
+from cdcl_bench.cli.score import compare, convert, score, table
 from cdcl_bench.cli.splits import import_split, make_split, splits
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.inputs import protecting_inputs
@@ -72,7 +72,7 @@ def _log_to_standard_error() -> None:
 
 @click.group(
     cls=_Main,
-    commands=[demo, make_split, import_split, splits, score, probe, compare, report, plot, convert, leaderboard]
+    commands=[demo, make_split, import_split, splits, score, probe, compare, table, report, plot, convert, leaderboard]
     + [click.Command(name, help=summary) for name, summary in SUMMARIES.items()],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )

@@ -25,12 +25,8 @@ SUBSETS = click.Choice(["train", "val", "test_iid", "test_ood", "test", "all"], 
 splits_dir = click.option("--splits-dir", default="splits", metavar="DIR", help="The folder of the splits.")
 annotations = click.option("--annotations", multiple=True, metavar="FILE", help="An annotation file; repeat to pool.")
 split = click.option("--split", metavar="NAME[@vN]", help="The split, by default in its newest version.")
-labels = together(
-    split,
-    click.option("--subset", type=SUBSETS, help="Score this subset, and refuse a file that does not answer it."),
-    annotations,
-    splits_dir,
-)
+subset = click.option("--subset", type=SUBSETS, help="Score this subset, and refuse a file that does not answer it.")
+labels = together(split, subset, annotations, splits_dir)
 units = click.option(
     "--units",
     metavar="UNIT",

@@ -1,4 +1,4 @@
-"""`score`, `compare`, `report` and `convert`."""
+"""`score`, `compare`, `table` and `convert`."""
 
 from typing import Any
 
@@ -48,6 +48,26 @@ def compare(runs: tuple[str, ...], style: str, **settings: Any) -> None:
     A RUN is a prediction file, a folder with one file for each seed, or NAME=FILE,FILE.
     """
     click.echo(cdcl_bench.format_comparison(cdcl_bench.compare(runs, **settings), style))
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option("--split", multiple=True, metavar="NAME[@vN]", help="A split that files answer; repeat for more.")
+@options.subset
+@options.annotations
+@options.splits_dir
+@options.scoring
+@click.option("--metric", "metrics", multiple=True, help='A column, such as "VMR R1@0.7"; repeat for more.')
+@click.option("--blind/--no-blind", default=True, help="Add rows for the blind baselines.")
+@click.option("--format", "style", default="markdown", type=click.Choice(["markdown", "latex", "csv"]))
+@options.seed
+def table(runs: tuple[str, ...], style: str, **settings: Any) -> None:
+    """Make the table for a paper, with a row for each method.
+
+    A RUN is a prediction file, a folder with one file for each seed, or NAME=FILE,FILE. Give a NAME again for
+    another split, and the splits stand side by side. Significance is against the first method.
+    """
+    click.echo(cdcl_bench.format_table(cdcl_bench.tabulate(runs, **settings), style))
 
 
 @click.command()

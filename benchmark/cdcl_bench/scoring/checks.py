@@ -9,6 +9,7 @@ from cdcl_bench.arrays import Floats, ranges
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.findings import Finding, counted
+from cdcl_bench.measures.highlights import CLIP_SECONDS
 from cdcl_bench.predictions.provenance import Provenance
 from cdcl_bench.predictions.ranking import Predictions, Ranking
 from cdcl_bench.scoring.matching import candidate_videos, query_rows
@@ -86,7 +87,7 @@ def check_lists(
     for task, ranking in predictions.tasks.items():
         texts = {}
         if TASKS[task].ranks == "clips":
-            _refuse_missing_scores(predictions, task)
+            _check_clips(predictions, task)
         else:
             texts["rising scores"] = _rising_scores(ranking)
             texts["settled ties"] = _ties_settled_by_order(predictions, task)
@@ -100,13 +101,17 @@ def check_lists(
     return findings
 
 
-def _refuse_missing_scores(predictions: Predictions, task: str) -> None:
+def _check_clips(predictions: Predictions, task: str) -> None:
     ranking = predictions.tasks[task]
     if ranking.score is None:
         raise InputError(f"{predictions.source}: {task} needs a score for each clip.")
     if np.isnan(ranking.score).any():
         place = ranking.place(int(np.isnan(ranking.score).argmax()))
         raise InputError(f"{predictions.source}, {task}, {place}: the clip's score is missing, NaN or infinite.")
+    start = ranking.times[0]
+    if (is_off_grid := (start % CLIP_SECONDS != 0) | (start < 0)).any():
+        place = ranking.place(int(is_off_grid.argmax()))
+        raise InputError(f"{predictions.source}, {task}, {place}: a clip starts at a multiple of {CLIP_SECONDS:g} s.")
 
 
 def _rising_scores(ranking: Ranking) -> str | None:

@@ -20,9 +20,8 @@ from cdcl_bench.scoring.joining import with_label_ids
 from cdcl_bench.scoring.measuring import per_query_values
 from cdcl_bench.scoring.result import Result
 from cdcl_bench.scoring.rules import Rules, ScoringOptions
-from cdcl_bench.scoring.targets import Target, find_target
+from cdcl_bench.scoring.targets import Splits, Target, find_target
 from cdcl_bench.scoring.views import View, views_of
-from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR
 from cdcl_bench.tasks import TASKS
 
@@ -30,7 +29,7 @@ from cdcl_bench.tasks import TASKS
 def score(
     predictions: Given,
     *,
-    split: str | Split | None = None,
+    split: Splits = None,
     subset: str | None = None,
     annotations: Annotations = (),
     splits_dir: PathLike = DEFAULT_DIR,

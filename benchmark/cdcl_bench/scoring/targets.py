@@ -1,5 +1,6 @@
 """Find the labels that a prediction file answers."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from cdcl_bench.datasets.ids import video_key
@@ -13,6 +14,8 @@ from cdcl_bench.scoring.matching import mismatch
 from cdcl_bench.splits.split import Split, parts_of
 from cdcl_bench.splits.store import stored_splits, versions
 
+Splits = str | Split | Sequence[str | Split] | None  # where to look for the labels; None means every built split
+
 
 class Target(NamedTuple):
     queries: Queries
@@ -23,10 +26,10 @@ class Target(NamedTuple):
 
 
 def find_target(
-    given: AnyPredictions, split: str | Split | None, subset: str | None, labels: Queries | None, splits_dir: PathLike
+    given: AnyPredictions, split: Splits, subset: str | None, labels: Queries | None, splits_dir: PathLike
 ) -> Target:
     """The annotations alone, or else the one subset that the file's queries fit, or else the file's own true spans."""
-    if labels is not None and split is None:
+    if labels is not None and not split:
         if subset:
             raise InputError("--subset needs a split. Pass --split too, or score against the annotations alone.")
         return Target(labels)
@@ -40,10 +43,10 @@ def find_target(
     if not fitting and subset:
         fitting = [target for candidate in candidates if (target := _fit(given, *candidate, labels, among_others=True))]
     if fitting:
-        return _only(fitting, given, is_named=split is not None)
+        return _only(fitting, given, is_named=bool(split))
 
     own_labels = None if isinstance(given, Similarities) else given.asked
-    if own_labels is not None and own_labels.has_windows.any() and split is None and subset is None:
+    if own_labels is not None and own_labels.has_windows.any() and not split and subset is None:
         return Target(own_labels)
     if not candidates:
         raise InputError(
@@ -58,12 +61,15 @@ def find_target(
 
 
 def _candidates(
-    split: str | Split | None, subset: str | None, labels: Queries | None, splits_dir: PathLike
+    split: Splits, subset: str | None, labels: Queries | None, splits_dir: PathLike
 ) -> list[tuple[Split, str]]:
-    if split is None:
+    if not split:
         splits = [each for each in stored_splits(splits_dir) if each.built]
     else:
-        splits = [split] if isinstance(split, Split) else versions(split, splits_dir)
+        named = [split] if isinstance(split, str | Split) else split
+        splits = [
+            found for each in named for found in ([each] if isinstance(each, Split) else versions(each, splits_dir))
+        ]
     if subset:
         parts_of(subset)
     if labels is None:

@@ -6,7 +6,6 @@ import numpy as np
 
 from cdcl_bench.arrays import Bools, Floats, Ints, offsets_of, owners
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.errors import InputError
 from cdcl_bench.measures.highlights import CLIP_SECONDS, ClipScores
 from cdcl_bench.measures.moments import Moments
 from cdcl_bench.measures.ranks import Standing
@@ -128,11 +127,6 @@ def _clip_scores(predictions: Predictions, task: str, queries: Queries) -> ClipS
     assert saliency is not None and ranking.score is not None
     queries.require("detect highlights in", times=False, durations=True)
     clip = ranking.times[0] / CLIP_SECONDS
-    if (is_off_grid := (clip % 1 != 0) | (clip < 0)).any():
-        place = ranking.place(int(is_off_grid.argmax()))
-        raise InputError(
-            f"{predictions.source}, {task}, {place}: a clip must start at a multiple of {CLIP_SECONDS:g} s."
-        )
     clip_count = (queries.duration / CLIP_SECONDS).astype(int)
     in_video = np.arange(max(1, clip_count.max())) < clip_count[:, None]
 
