@@ -1,0 +1,1 @@
+"""Contests: splits whose test labels only the organiser has."""
