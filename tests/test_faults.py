@@ -8,7 +8,7 @@ import pytest
 
 import cdcl_baselines
 import cdcl_bench
-from cdcl_baselines.training.checkpoints import load_checkpoint
+from cdcl_baselines.runs.checkpoints import load_checkpoint
 from tests.conftest import run
 from tests.toys import SMALL, flags, options, small_split, tvr_features
 

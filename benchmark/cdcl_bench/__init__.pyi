@@ -5,9 +5,9 @@ from .datasets.reading import read_annotations as read_annotations
 from .demo import run_demo as run_demo
 from .diagnosis import diagnose as diagnose
 from .errors import InputError as InputError
+from .leaderboard.adding import add_entry as add_entry
 from .leaderboard.boards import read_boards as read_boards
-from .leaderboard.recomputing import add_entry as add_entry
-from .leaderboard.recomputing import check_entries as check_entries
+from .leaderboard.checking import check_entries as check_entries
 from .leaderboard.site import build_site as build_site
 from .measures.measure import Measure as Measure
 from .plots.density import plot_density as plot_density

@@ -11,6 +11,13 @@ _FOLDER = click.option(
     "--submissions-dir", "folder", default="submissions", metavar="DIR", help="The folder of the entries."
 )
 
+_COPIES = click.option(
+    "--copies",
+    multiple=True,
+    metavar="PATH",
+    help="A copy of predictions that are entered by URL, or a folder of them.",
+)
+
 
 @click.group()
 def leaderboard() -> None:
@@ -26,17 +33,28 @@ def leaderboard() -> None:
     "--selected-on",
     "selection_subset",
     required=True,
-    type=click.Choice(["none", "train", "val", "test"]),
-    help="What checkpoints and settings were chosen on.",
+    type=click.Choice(["none", "train", "val", "official-val", "test"]),
+    help="What checkpoints and settings were chosen on. official-val: the dataset's val, where that is our test.",
 )
-@click.option("--hardware", required=True)
+@click.option("--hardware", required=True, help="What it was trained on.")
+@click.option("--summary", default="", help="A few words to show under the name.")
+@click.option("--description", default="", help="What the method is, and how it departs from its paper.")
+@click.option("--authors", default="", help="Who made the method.")
+@click.option("--entered-by", default="", help="Who you are, if you are not among its authors.")
 @click.option("--seed", "seeds", multiple=True, type=int, help="Of each file in turn.  [default: 0, 1, ...]")
 @click.option("--paper", default="", metavar="URL")
 @click.option("--code", default="", metavar="URL")
 @click.option("--extra-data", default="", help="Any training data beyond the split's.")
+@click.option("--query-bank", default="", help="Any use of training queries at test time, such as QB-Norm.")
 @click.option("--other-test-queries", default="", help="Any use of them, such as dual softmax.")
 @click.option("--command", default="", help="What remakes the files.")
 @click.option("--claim", "claimed", multiple=True, callback=options.pairs, help='Such as "test_ood VMR R1@0.5=28.4".')
+@click.option("--url", "urls", multiple=True, help="Where each file in turn is published; it is then not copied.")
+@click.option("--probe", metavar="DIR", help="A probe of the same subset, from probe make or probe run.")
+@click.option(
+    "--probe-predictions", multiple=True, metavar="FILE", help="Answers to it.  [default: DIR/predictions.parquet]"
+)
+@options.scoring
 @options.split
 @click.option("--subset", default="test", type=click.Choice(["val", "test_iid", "test_ood", "test"]))
 @options.splits_dir
@@ -51,6 +69,8 @@ def add(**given: Any) -> None:
 
 @leaderboard.command()
 @click.argument("names", nargs=-1)
+@_COPIES
+@click.option("--update", is_flag=True, help="Store what the predictions give, instead of failing where that differs.")
 @options.splits_dir
 @_FOLDER
 def check(**given: Any) -> None:
@@ -59,8 +79,14 @@ def check(**given: Any) -> None:
 
 
 @leaderboard.command()
-@click.option("-o", "--output", default="site", metavar="DIR")
+@click.option("-o", "--output", default="site", metavar="DIR", help="The folder of the site.")
+@click.option("--reports/--no-reports", default=True, help="Write the report of each new or changed entry.")
+@_COPIES
+@options.splits_dir
 @_FOLDER
-def build(output: str, folder: str) -> None:
-    """Write the static site. It needs no labels and no network."""
-    click.echo(f"Wrote {len(cdcl_bench.build_site(output, folder))} tables to {output}/index.html")
+def build(output: str, **given: Any) -> None:
+    """Write the static site, with no network.
+
+    Entries whose labels are at hand are recomputed, and the others are marked as unchecked.
+    """
+    click.echo(f"Wrote {len(cdcl_bench.build_site(output, **given))} tables to {output}/index.html")

@@ -1,76 +1,106 @@
-"""Entries as ranked tables: one for each split version, subset, gallery and task."""
+"""Entries as tables. Only entries that were scored on the same queries by the same rules share one."""
 
-import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
+from cdcl_bench.datasets.reading import Paths
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
-from cdcl_bench.leaderboard.entry import DEFAULT_FOLDER, Entry, Figure, TaskResults, entry_folders
-from cdcl_bench.measures.registry import HEADLINE
-from cdcl_bench.predictions.ranking import TASKS
-from cdcl_bench.statistics.resampling import Estimate
+from cdcl_bench.leaderboard.checking import read_entries
+from cdcl_bench.leaderboard.columns import ANYWHERE, Cell, Column, columns_of
+from cdcl_bench.leaderboard.entry import DEFAULT_FOLDER, Entry
+from cdcl_bench.leaderboard.results import TOLERANCE, Lead, TaskResults, ranked_group
+from cdcl_bench.leaderboard.sources import Sources
+from cdcl_bench.splits.store import DEFAULT_DIR
 from cdcl_bench.statistics.significance import LEVEL, Evidence, differences, holm
+from cdcl_bench.tasks import TASKS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FURTHER = {"VCMR": ("R1@0.7", "R10@0.5"), "VMR": ("R1@0.7", "mIoU")}  # beside the headline; for others R@5 and R@10
+
+class Terms(NamedTuple):
+    """What entries must have in common to share a table. Tables are shown in this order."""
+
+    split: str
+    subset: str
+    task_order: int
+    odd_gallery: bool
+    rules: tuple[str, ...]
+    selected_on_scored_val: bool
+    gallery: str
 
 
 class Row(NamedTuple):
     entry: Entry
     rank: int | None
+    behind_first: bool  # significantly so, by the paired test
     objections: list[str]
-    cells: list[Figure | Estimate | None]
+    cells: list[Cell]
 
 
 @dataclass(frozen=True)
 class Board:
-    split: str
-    subset: str
-    gallery: str
+    """The first of the `columns` is the one that ranks the `rows`."""
+
+    terms: Terms
     task: str
-    header: list[str]
+    columns: list[Column]
     rows: list[Row]
-    has_gap: bool
 
     @property
-    def heading(self) -> str:
-        return f"{self.split}, {self.subset}"
+    def split(self) -> str:
+        return self.terms.split
 
     @property
-    def metric(self) -> str:
-        return HEADLINE[self.task]
+    def subset(self) -> str:
+        return self.terms.subset
+
+    @property
+    def gallery(self) -> str:
+        return self.terms.gallery
+
+    @property
+    def header(self) -> list[str]:
+        return [column.name for column in self.columns]
 
     @property
     def file(self) -> str:
-        return re.sub(r"[^\w.]+", "-", f"{self.split} {self.subset} {self.task} {self.gallery}").strip("-")
+        """A name that no other board has."""
+        selection = "selected on val" if self.terms.selected_on_scored_val else ""
+        return plain_name(self.split, self.subset, self.task, self.gallery, selection, *self.terms.rules)
+
+    @cached_property
+    def ranked(self) -> list[Row]:
+        return [row for row in self.rows if row.rank]
 
     @property
-    def plot_limit(self) -> int:
-        return 4 * math.ceil(max(1, *(cell.high for row in self.rows for cell in row.cells[:2] if cell)) / 4)
+    def has_probes(self) -> bool:
+        return ANYWHERE in self.header
+
+    @property
+    def blind(self) -> Lead | None:
+        """The blind baseline, which is the same for every entry."""
+        leads = (row.entry.results.tasks[self.task].lead for row in self.rows)
+        return next(filter(None, leads), None)
+
+    @property
+    def highest(self) -> float:
+        """The upper end of the highest interval of the headline measure."""
+        cells = [cell for row in self.rows for cell in row.cells[:2] if cell]
+        return max(cell.high for cell in cells)
 
     def records(self) -> list[list[object]]:
         """A header, and for each entry plain values with the two ends of each interval."""
-        columns = [f"{name}{end}" for name in self.header for end in ("", " low", " high")]
-        rows: list[list[object]] = [
-            [
-                row.rank,
-                row.entry.submission.method,
-                row.entry.name,
-                len(row.entry.submission.seeds),
-                "; ".join(row.objections),
-            ]
-            + [x for cell in row.cells for x in ((cell.value, cell.low, cell.high) if cell else (None,) * 3)]
-            for row in self.rows
-        ]
-        return [["rank", "method", "entry", "seeds", "not ranked", *columns], *rows]
+        figures = [f"{name}{end}" for name in self.header for end in ("", " low", " high")]
+        header = ["rank", "method", "entry", "seeds", "not ranked", *figures, "significantly behind first", "checked"]
+        if not self.has_probes:
+            return [[*header], *map(_record, self.rows)]
+        return [[*header, "verdict"], *([*_record(row), _verdict(row.entry)] for row in self.rows)]
 
     def table(self) -> "pd.DataFrame":
         import pandas as pd
@@ -79,49 +109,88 @@ class Board:
         return pd.DataFrame(rows, columns=header)
 
 
-def shared_ranks(methods: list[Evidence]) -> list[int]:
-    """One more than the number of methods that are significantly better, after Holm's correction over all pairs."""
-    pairs = np.array(list(combinations(range(len(methods)), 2)), int).reshape(-1, 2)
-    found = differences(methods, pairs.tolist()) if len(pairs) else None
-    beaten = np.where(found.value > 0, pairs[:, 1], pairs[:, 0])[holm(found.p) < LEVEL] if found else pairs[:, 0]
-    ranks: list[int] = (np.bincount(beaten, minlength=len(methods)) + 1).tolist()
-    return ranks
+def read_boards(
+    folder: PathLike = DEFAULT_FOLDER, *, splits_dir: PathLike = DEFAULT_DIR, copies: Paths = ()
+) -> list[Board]:
+    """The tables of all entries. Those whose labels and predictions are not at hand are not `checked`."""
+    return boards_of(read_entries(folder, Sources(splits_dir, copies, download=False)))
 
 
-def read_boards(folder: PathLike = DEFAULT_FOLDER) -> list[Board]:
-    """From the stored results, so no labels are needed."""
-    groups, digests = defaultdict(list), dict[str, str]()
-    for entry in map(Entry.open, entry_folders(folder)):
-        about, gallery = entry.submission, entry.results.gallery
+def boards_of(entries: list[Entry]) -> list[Board]:
+    digests: dict[str, str] = {}
+    groups: dict[Terms, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        about = entry.submission
         if digests.setdefault(about.split, about.split_digest) != about.split_digest:
             raise InputError(f"{entry.folder}: its {about.split} is not the {about.split} of other entries.")
         for task in entry.results.tasks:
-            searched = "the true video" if task == "VMR" else f"{gallery.name} ({gallery.videos} videos)"
-            groups[about.split, about.subset, TASKS.index(task), searched].append(entry)
-    return [
-        _board(split, subset, gallery, TASKS[task], own)
-        for (split, subset, task, gallery), own in sorted(groups.items())
-    ]
+            groups[_terms(entry, task)].append(entry)
+    return [_board(terms, groups[terms]) for terms in sorted(groups)]
 
 
-def _cells(results: TaskResults, task: str) -> dict[str, Figure | Estimate | None]:
-    metric, further = HEADLINE[task], FURTHER.get(task, ("R@5", "R@10"))
-    if "test_ood" not in results.figures:
-        return {name: results.figures["all"].get(name) for name in (metric, *further)}
-    ood, (raw, matched) = results.figures["test_ood"], results.gap or (None, None)
-    cells = {f"OOD {metric}": ood[metric], f"IID {metric}": results.figures["test_iid"][metric]}
-    return {**cells, "gap": raw, "matched gap": matched, **{f"OOD {name}": ood.get(name) for name in further}}
+def plain_name(*parts: str) -> str:
+    """For a file or an address."""
+    return re.sub(r"[^\w.]+", "-", " ".join(parts)).strip("-")
 
 
-def _board(split: str, subset: str, gallery: str, task: str, entries: list[Entry]) -> Board:
-    odd = ["non-standard gallery"] * (task != "VMR" and not entries[0].results.gallery.standard)
-    ranked = [entry for entry in entries if not (entry.objections or odd)]
-    ranks = shared_ranks([entry.results.tasks[task].evidence for entry in ranked])
-    rank_of = {entry.name: rank for entry, rank in zip(ranked, ranks, strict=True)}
-    cells = [_cells(entry.results.tasks[task], task) for entry in entries]
-    rows = [
-        Row(e, rank_of.get(e.name), e.objections + odd, list(own.values()))
-        for e, own in zip(entries, cells, strict=True)
-    ]
-    rows.sort(key=lambda row: (row.rank or math.inf, -row.cells[0].value if row.cells[0] else 0))
-    return Board(split, subset, gallery, task, list(cells[0]), rows, "gap" in cells[0])
+def _terms(entry: Entry, task: str) -> Terms:
+    if task not in TASKS:
+        raise InputError(f"{entry.folder}: has results for {task}, which is no task.")
+    about, gallery, searches = entry.submission, entry.results.gallery, TASKS[task].searches_gallery
+    return Terms(
+        about.split,
+        about.subset,
+        task_order=list(TASKS).index(task),
+        odd_gallery=searches and not gallery.standard,
+        rules=about.scoring.rules if TASKS[task].ranks == "moments" else (),
+        selected_on_scored_val=about.selected_on_scored_val,
+        gallery=f"{gallery.name} ({gallery.videos} videos)" if searches else "the true video",
+    )
+
+
+def _board(terms: Terms, entries: list[Entry]) -> Board:
+    task = list(TASKS)[terms.task_order]
+    columns = columns_of(TASKS[task], entries)
+    figure = {entry.name: _ranked_figure(entry, task) for entry in entries}
+    entries = sorted(entries, key=lambda entry: (bool(entry.objections), -figure[entry.name], entry.name))
+    ranked = [] if terms.odd_gallery else [entry for entry in entries if not entry.objections]
+    behind = _behind_first([entry.results.tasks[task].evidence for entry in ranked])
+    rows = []
+    for place, entry in enumerate(entries):
+        cells = [column.cell(entry) for column in columns]
+        if place < len(ranked):
+            better = sum(figure[other.name] > figure[entry.name] + TOLERANCE for other in ranked[:place])
+            rows.append(Row(entry, better + 1, behind[place], [], cells))
+        else:
+            objections = [*entry.objections, "non-standard gallery"] if terms.odd_gallery else entry.objections
+            rows.append(Row(entry, None, False, objections, cells))
+    return Board(terms, task, columns, rows)
+
+
+def _ranked_figure(entry: Entry, task: str) -> float:
+    results: TaskResults = entry.results.tasks[task]
+    figure = results.figures.get(ranked_group(results.figures), {}).get(TASKS[task].headline)
+    if figure is None:
+        raise InputError(f"{entry.folder}: its results lack {task} {TASKS[task].headline}, by which it is ranked.")
+    return figure.value
+
+
+def _behind_first(methods: list[Evidence]) -> list[bool]:
+    """Which method is first depends on the same data, so Holm's correction is over all pairs, not only its own."""
+    if len(methods) < 2:
+        return [False] * len(methods)
+    found = differences(methods, list(combinations(range(len(methods)), 2)))
+    significant = (holm(found.p) < LEVEL) & (found.value > 0)
+    return [False, *significant[: len(methods) - 1].tolist()]  # the pairs with the first come first
+
+
+def _record(row: Row) -> list[object]:
+    about = row.entry.submission
+    record: list[object] = [row.rank, about.method, row.entry.name, len(about.seeds), "; ".join(row.objections)]
+    for cell in row.cells:
+        record += [cell.value, cell.low, cell.high] if cell else [None, None, None]
+    return [*record, row.behind_first, row.entry.checked]
+
+
+def _verdict(entry: Entry) -> str | None:
+    return entry.results.probe.verdict if entry.results.probe else None
