@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from cdcl_bench.cli import options
+from cdcl_bench.cli.contests import export
 
 CRITERIA = click.Choice(["density", "location"], case_sensitive=False)
 
@@ -54,7 +55,7 @@ def import_split(name: str, **settings: Any) -> None:
 
 @click.group()
 def splits() -> None:
-    """List, show, verify, compare and upgrade splits."""
+    """List, show, verify, compare, upgrade and export splits."""
 
 
 @splits.command("list")
@@ -123,3 +124,6 @@ def upgrade(name: str | None, splits_dir: str) -> None:
     for split in versions(name, splits_dir) if name else stored_splits(splits_dir):
         if not split.bundled:
             click.echo(f"{split}: format {upgrade_split(split).manifest.format_version}")
+
+
+splits.add_command(export)
