@@ -63,5 +63,6 @@ def _write_report(entry: Entry, site: SiteFolder, sources: Sources) -> bool:
         return False
     probe = scored_probe(about, split, entry.probe_paths) if entry.probe_paths else None
     back = ("Back to the entry", f"../entries/{entry.name}.html")
-    write_report(diagnosis, site.folder / report_name(entry), title=_title(entry), back=back, probe=probe)
+    # Examples of failures would publish sentences and times, which some datasets forbid.
+    write_report(diagnosis, site.folder / report_name(entry), title=_title(entry), back=back, probe=probe, failures=0)
     return True

@@ -3,7 +3,7 @@
 from functools import cached_property
 from pathlib import Path
 
-from cdcl_bench.datasets.download import cached_path, fetch
+from cdcl_bench.datasets.download import Source, cached_path, fetch
 from cdcl_bench.datasets.reading import Paths, path_list
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
@@ -50,7 +50,8 @@ class Sources:
             return entry.folder / name
         if digest in self._copy_by_digest:
             return self._copy_by_digest[digest]
-        path = fetch([reference], "--copies")[0] if self.download else cached_path(reference)
+        source = Source(reference.url, reference.git_blob)
+        path = fetch([source], "--copies")[0] if self.download else cached_path(source)
         if not path.exists():
             raise NotAtHandError(f"{reference.url} is not downloaded. Run cdcl-bench leaderboard check first.")
         if file_digest(path) != digest:

@@ -2,7 +2,6 @@
 
 import msgspec
 
-from cdcl_bench.datasets.download import Source
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.json_text import decode_versioned
@@ -44,6 +43,11 @@ class Scoring(msgspec.Struct, frozen=True, omit_defaults=True):
         return tuple(rule for rule, applies in departures.items() if applies)
 
 
+class Reference(msgspec.Struct):
+    url: str
+    git_blob: str  # the checksum that downloads are pinned by
+
+
 class Submission(msgspec.Struct, kw_only=True, omit_defaults=True):
     format_version: int
     method: str
@@ -68,7 +72,7 @@ class Submission(msgspec.Struct, kw_only=True, omit_defaults=True):
     command: str = ""
     files: dict[str, str]  # name to SHA-256, in the order of the seeds
     probe_files: dict[str, str] = {}  # the same for probe.json, and then for the answers to that probe
-    references: dict[str, Source] = {}  # where those `files` are published that the entry's folder does not hold
+    references: dict[str, Reference] = {}  # where those `files` are published that the entry's folder does not hold
     claimed: dict[str, str] = {}
 
     @staticmethod
