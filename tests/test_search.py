@@ -8,10 +8,9 @@ from hypothesis import strategies as st
 
 from cdcl_baselines.data.corpus import Corpus
 from cdcl_baselines.data.moments import stored_queries
-from cdcl_baselines.models.settings import MomentSettings
 from cdcl_baselines.models.span_scores import Boundaries, WholeSpans, by_span
 from cdcl_baselines.searching import index
-from cdcl_baselines.searching.decoding import Decoder
+from cdcl_baselines.searching.decoding import Decoder, Lengths
 from cdcl_baselines.searching.expected_hit import best_expected_span
 from cdcl_baselines.searching.length_prior import log_length_prior
 from cdcl_bench.spans import temporal_iou
@@ -76,10 +75,8 @@ def test_both_forms_of_scores_give_the_best_spans_and_ties_go_by_video_start_and
     rng = np.random.default_rng(seed)
     counts = rng.integers(1, 8, 3)
     start, end = np.where(np.arange(7) < counts[:, None], rng.integers(0, 3, (2, 3, 7)), -np.inf)
-    settings = MomentSettings(min_offset=low, max_offset=high, length_prior=float(prior), span_choice="likeliest")
-    decoder = Decoder(settings, [1] * 7, CPU)
     lengths = -rng.integers(0, 6, 7) * prior  # whole numbers, so that ties are exact
-    decoder.prior = torch.tensor(lengths) if prior else None
+    limits = Lengths(low, high, torch.tensor(lengths) if prior else None)
     allowed = [
         (v, i, j)
         for v, n in enumerate(counts)
@@ -91,7 +88,7 @@ def test_both_forms_of_scores_give_the_best_spans_and_ties_go_by_video_start_and
     scores = Boundaries(torch.tensor(start), torch.tensor(end))
     if whole:
         scores = WholeSpans(scores.start[..., None] + by_span(scores.end, 7, -np.inf))
-    score, *spans = decoder(scores, torch.tensor(counts)[None], torch.zeros(1, 3), k)
+    score, *spans = Decoder(scores, torch.tensor(counts)[None], torch.zeros(1, 3), limits).likeliest(k)
     assert list(zip(*(x[score.isfinite()].tolist() for x in spans), strict=True)) == expected
 
 
@@ -112,8 +109,8 @@ def test_expected_hits_equal_the_sum_over_all_spans(seed, clips, longest, thresh
 def test_the_expected_hit_prefers_a_crowd_of_spans_to_one_likelier_span():
     table = torch.full((1, 300, 90), -torch.inf)
     table[0, 0, 2], table[0, 200:205, 79] = np.log(0.25), np.log(0.15)
-    decoder = Decoder(MomentSettings(span_choice="expected-hit", length_prior=0), [], CPU)
-    spans = decoder(WholeSpans(table), torch.tensor([[300]]), torch.zeros(1, 1), 2)
+    decoder = Decoder(WholeSpans(table), torch.tensor([[300]]), torch.zeros(1, 1), Lengths(0, None, None))
+    spans = decoder.likeliest(2).led_by(decoder.most_expected_hits((0.5, 0.7)))
     assert spans.first[0].tolist()[:2] == [200, 0] and spans.score[0, :2].exp().tolist() == pytest.approx(
         [0.75, 0.25], abs=1e-3
     )

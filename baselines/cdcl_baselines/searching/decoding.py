@@ -19,7 +19,7 @@ from cdcl_baselines.searching.expected_hit import best_expected_span
 from cdcl_baselines.searching.length_prior import log_length_prior
 from cdcl_baselines.searching.top import top
 
-MOST_VALUES = {"cpu": 1 << 22, "cuda": 1 << 26}  # of span scores that are held at once
+MOST_VALUES = {"cpu": 1 << 21, "cuda": 1 << 26}  # of span scores that are held at once
 
 
 class Spans(NamedTuple):
@@ -30,139 +30,149 @@ class Spans(NamedTuple):
     first: Tensor
     last: Tensor
 
+    def led_by(self, leader: "Spans") -> "Spans":
+        """With one more span in front, wherever that scores more than the best one."""
+        better = leader.score > self.score[:, :1]
+        repeated = better & (self.slot == leader.slot) & (self.first == leader.first) & (self.last == leader.last)
+        front = leader._replace(score=leader.score.masked_fill(~better, -torch.inf))
+        rest = self._replace(score=self.score.masked_fill(repeated, -torch.inf))
+        return Spans(*(torch.cat(columns, 1) for columns in zip(front, rest, strict=True)))
 
-class Decoder:
-    def __init__(self, settings: MomentSettings, moment_lengths: Sequence[int], device: torch.device) -> None:
-        self.settings, self.prior = settings, None
-        self.longest = None if settings.max_offset is None else settings.max_offset + 1
-        if settings.length_prior:
-            prior = torch.from_numpy(settings.length_prior * log_length_prior(moment_lengths)).float()
-            missing = max(0, settings.min_offset + 1 - len(prior))
-            self.prior = torch.cat([prior, prior[-1:].expand(missing)])[: self.longest].to(device)
-            self.longest = len(self.prior)
 
-    def __call__(self, scores: SpanScores, counts: Tensor, bonus: Tensor, k: int) -> Spans:
-        """`scores` has Q * V pairs; `counts` has the clips of each of the (Q, V) videos, and `bonus` is added to them.
+class Lengths(NamedTuple):
+    """What the decoder's settings say of a span's offset, which is its last clip minus its first."""
 
-        Ties go to the earlier video, start and end. With the expected-hit choice there may be k + 1 spans.
-        """
-        candidates = _Candidates(self, scores, counts, bonus)
-        spans = candidates.likeliest(k)
-        return _led_by_expected_hit(spans, candidates) if self.settings.span_choice == "expected-hit" else spans
+    least: int
+    most: int | None
+    prior: Tensor | None  # weighted, by offset; never above 0
+
+    @staticmethod
+    def of(settings: MomentSettings, moment_lengths: Sequence[int], device: torch.device) -> "Lengths":
+        if not settings.length_prior:
+            return Lengths(settings.min_offset, settings.max_offset, None)
+        prior = torch.from_numpy(settings.length_prior * log_length_prior(moment_lengths)).float()
+        most = max(len(prior) - 1, settings.min_offset)
+        if settings.max_offset is not None:
+            most = min(most, settings.max_offset)
+        extended = prior[torch.arange(most + 1).clamp(max=len(prior) - 1)]
+        return Lengths(settings.min_offset, most, extended.to(device))
 
 
 @dataclass(frozen=True)
-class _Candidates:
+class Decoder:
     """All the spans of a batch. They are only scored from the places that are asked for."""
 
-    decoder: Decoder
-    scores: SpanScores
-    counts: Tensor
-    bonus: Tensor
+    scores: SpanScores  # of Q * V pairs
+    counts: Tensor  # (Q, V) the clips of each video
+    bonus: Tensor  # (Q, V) added to each span of a video
+    lengths: Lengths
+
+    def likeliest(self, k: int) -> Spans:
+        """Ties go to the earlier video, start and end.
+
+        The best k spans begin at the k places whose own best spans are best, so only those are paired with ends.
+        """
+        places = self._best_places(k).sort().values
+        score, chosen = top(self._starting_at(places).flatten(1), k)
+        place = places.gather(1, chosen // self._longest)
+        first = place % self._clips
+        return Spans(score, place // self._clips, first, first + chosen % self._longest)
+
+    def most_expected_hits(self, thresholds: tuple[float, ...]) -> Spans:
+        """One span in each query's first video.
+
+        Its score is the logarithm of the probability that it collects, which is more than any one span has.
+        """
+        places = torch.arange(self._clips, device=self.counts.device).expand(len(self.counts), -1)
+        score, first, offset = (x[:, None] for x in best_expected_span(self._starting_at(places), thresholds))
+        return Spans(score, torch.zeros_like(first), first, first + offset)
 
     @property
-    def clips(self) -> int:
+    def _clips(self) -> int:
         return self.scores[0].shape[1]
 
     @cached_property
-    def longest(self) -> int:
-        scored = self.scores.table.shape[2] if isinstance(self.scores, WholeSpans) else self.clips
-        return min(scored, self.clips, self.decoder.longest or scored)
+    def _longest(self) -> int:
+        """K, in clips."""
+        scored = self.scores.table.shape[2] if isinstance(self.scores, WholeSpans) else self._clips
+        return min(scored, self._clips, scored if self.lengths.most is None else self.lengths.most + 1)
+
+    @property
+    def _least_offset(self) -> int:
+        return min(self.lengths.least, self._longest - 1)
 
     @cached_property
-    def shortest_offset(self) -> Tensor:
+    def _least_offsets(self) -> Tensor:
         """(Q, V). A video that is too short for `min_offset` offers its longest span."""
-        return (self.counts - 1).clamp(max=min(self.decoder.settings.min_offset, self.longest - 1))
+        return (self.counts - 1).clamp(max=self._least_offset)
 
     @cached_property
     def _by_first_clip(self) -> Tensor:
         """(Q * V, L, K): whole scores, or for boundaries a view of the end scores."""
         if isinstance(self.scores, WholeSpans):
-            return self.scores.table[..., : self.longest]
-        return by_span(self.scores.end, self.longest, -torch.inf)
+            return self.scores.table[..., : self._longest]
+        return by_span(self.scores.end, self._longest, -torch.inf)
 
-    def starting_at(self, places: Tensor, queries: slice = slice(None)) -> Tensor:
-        """(queries, n) places -> (queries, n, K) scores by offset."""
-        slot, first = places // self.clips, places % self.clips
-        count, videos = self.counts.shape
-        pair = torch.arange(count, device=places.device)[queries, None] * videos + slot
-        constant = self.bonus[queries].gather(1, slot)
+    def _starting_at(self, places: Tensor) -> Tensor:
+        """(Q, n) places -> (Q, n, K) scores by offset."""
+        slot, first = places // self._clips, places % self._clips
+        queries, videos = self.counts.shape
+        pair = torch.arange(queries, device=places.device)[:, None] * videos + slot
+        constant = self.bonus.gather(1, slot)
         if isinstance(self.scores, Boundaries):
             constant = constant + self.scores.start[pair, first]
         spans = self._by_first_clip[pair, first].add_(constant[..., None])
-        if self.decoder.prior is not None:
-            spans += self.decoder.prior[: self.longest]
-        if self.decoder.settings.min_offset:
-            offsets = torch.arange(self.longest, device=places.device)
-            spans.masked_fill_(offsets < self.shortest_offset[queries].gather(1, slot)[..., None], -torch.inf)
+        if self.lengths.prior is not None:
+            spans += self.lengths.prior[: self._longest]
+        if self._least_offset:
+            offsets = torch.arange(self._longest, device=places.device)
+            spans.masked_fill_(offsets < self._least_offsets.gather(1, slot)[..., None], -torch.inf)
         return spans
 
-    def likeliest(self, k: int) -> Spans:
-        """The best k spans begin at the k places whose own best spans are best, so only those are paired with ends."""
-        best = self._bounds()
-        whole = isinstance(self.scores, WholeSpans)
-        if self.decoder.prior is not None or (whole and self.decoder.settings.min_offset):
-            best = self._tightened(best, k)
-        places = top(best, k)[1].sort().values
-        score, chosen = top(self.starting_at(places).flatten(1), k)
-        place = places.gather(1, chosen // self.longest)
-        first = place % self.clips
-        return Spans(score, place // self.clips, first, first + chosen % self.longest)
+    def _best_places(self, k: int) -> Tensor:
+        """(Q, k). Where the bounds may be too high, places are scored in their order until the rest cannot count."""
+        bounds = self._bounds()
+        loose = self.lengths.prior is not None or (isinstance(self.scores, WholeSpans) and self._least_offset)
+        if not loose:
+            return top(bounds, k)[1]
+        k = min(k, bounds.shape[1])
+        tried, step = 3 * k, max(1, MOST_VALUES[bounds.device.type] // (len(bounds) * self._longest))
+        while True:
+            highest, places = bounds.topk(min(tried, bounds.shape[1]), sorted=False)
+            places = places.sort().values
+            exact = torch.cat([self._starting_at(part).amax(2) for part in places.split(step, 1)], 1)
+            best, chosen = top(exact, k)
+            untried = highest.amin(1)  # no other place has a higher bound
+            if tried >= bounds.shape[1] or ((untried < best[:, -1]) | (untried == -torch.inf)).all():
+                return places.gather(1, chosen)
+            tried *= 3
 
     def _bounds(self) -> Tensor:
-        """(Q, V * L): no span from a place scores more. The length prior is left out, as it is never above 0."""
-        shape = (*self.counts.shape, self.clips)
+        """(Q, V * L): no span from a place scores more."""
+        shape = (*self.counts.shape, self._clips)
         if isinstance(self.scores, WholeSpans):
             return (self._by_first_clip.amax(2).view(shape) + self.bonus[..., None]).flatten(1)
-        least = min(self.decoder.settings.min_offset, self.longest - 1)
-        best_end = _running_maximum(self.scores.end, self.longest - least).view(shape)
+        least, prior = self._least_offset, self.lengths.prior
+        # The prior only lowers the bound where no video's offsets start before the least one.
+        best_end = _best_ahead(self.scores.end, self._longest - least, None if least else prior).view(shape)
         if least:
-            from_here = torch.arange(self.clips, device=best_end.device) + self.shortest_offset[..., None]
+            from_here = torch.arange(self._clips, device=best_end.device) + self._least_offsets[..., None]
             best_end = functional.pad(best_end, (0, least), value=-torch.inf).gather(2, from_here)
         return (self.scores.start.view(shape) + self.bonus[..., None] + best_end).flatten(1)
 
-    def _tightened(self, bounds: Tensor, k: int) -> Tensor:
-        """The true best score of each place that can be among the best k, and minus infinity for the others."""
-        exact, k = torch.full_like(bounds, -torch.inf), min(k, bounds.shape[1])
-        most = max(k, MOST_VALUES[bounds.device.type] // (len(bounds) * self.longest))
-        size = k
-        while True:
-            size = min(2 * size, most, bounds.shape[1])
-            places = bounds.topk(size, sorted=False).indices
-            exact.scatter_(1, places, self.starting_at(places).amax(2))
-            untried = bounds.scatter_(1, places, -torch.inf).amax(1)
-            needed = exact.topk(k, sorted=False).values.amin(1)
-            if ((untried < needed) | ~(untried > -torch.inf)).all():
-                return exact
 
+def _best_ahead(values: Tensor, width: int, prior: Tensor | None) -> Tensor:
+    """The maximum of the `width` values from each place on, found by doubling the stretch that is covered.
 
-def _led_by_expected_hit(spans: Spans, candidates: _Candidates) -> Spans:
-    """Put first the span with the most expected hits in the video of the likeliest span.
-
-    Its score is the logarithm of the probability that it collects, which is more than any one span has.
+    With a prior by distance it is an upper bound: each new stretch counts with the best prior within it.
     """
-    slot, clips = spans.slot[:, :1], candidates.clips
-    places = slot * clips + torch.arange(clips, device=slot.device)
-    step = max(1, MOST_VALUES[slot.device.type] // (clips * candidates.longest))
-    parts = []
-    for begin in range(0, len(places), step):
-        queries = slice(begin, begin + step)
-        table = candidates.starting_at(places[queries], queries)
-        parts.append(best_expected_span(table, candidates.decoder.settings.hit_ious))
-    score, first, offset = (torch.cat(column)[:, None] for column in zip(*parts, strict=True))
-
-    better = score > spans.score[:, :1]
-    repeated = better & (spans.slot == slot) & (spans.first == first) & (spans.last == first + offset)
-    leader = Spans(score.masked_fill(~better, -torch.inf), slot, first, first + offset)
-    others = spans._replace(score=spans.score.masked_fill(repeated, -torch.inf))
-    return Spans(*(torch.cat(columns, 1) for columns in zip(leader, others, strict=True)))
-
-
-def _running_maximum(values: Tensor, width: int) -> Tensor:
-    """The maximum of the `width` values from each place on, by doubling."""
-    values, covered = values.clone(), 1
+    running, covered = values.clone(), 1
+    bound = running if prior is None else values + prior[0]
     while covered < width:
         step = min(covered, width - covered)
-        values[..., :-step] = torch.maximum(values[..., :-step], values[..., step:])
+        if prior is not None:
+            further = running[..., covered:] + prior[covered : covered + step].max()
+            bound[..., :-covered] = torch.maximum(bound[..., :-covered], further)
+        running[..., :-step] = torch.maximum(running[..., :-step], running[..., step:])
         covered += step
-    return values
+    return bound
