@@ -67,8 +67,10 @@ def test_training_learns_and_keeps_the_best_epoch_on_val(split, model, settings)
 
 
 def test_seed_workers_and_interruptions_change_nothing(features, monkeypatch):
+    """Workers start no process, so they need neither shared memory nor a main guard in the user's script."""
+    monkeypatch.delattr("multiprocessing.process.BaseProcess.start")
     curves, expected = trained("a", features)
-    assert trained("b", features, workers=2)[1] == expected != trained("c", features, settings=SMALL | {"seed": 1})[1]
+    assert trained("b", features, workers=2)[1] == expected != trained("c", features, seed=1)[1]
     original, steps = stepping.Stepper.step, iter(range(100))
     with monkeypatch.context() as patch:
         patch.setattr(loop, "SECONDS_BETWEEN_SAVES", 0)
@@ -86,7 +88,10 @@ def test_seed_workers_and_interruptions_change_nothing(features, monkeypatch):
 
 @pytest.mark.parametrize(
     ("model", "settings"),
-    [("reloclnet-cdcl", SMALL | {"hard_negatives_from": 1, "hard_negatives": 3}), ("cvse", TEXT_VIDEO)],
+    [
+        ("reloclnet-cdcl", SMALL | {"rotation": 0.5, "hard_negatives_from": 1, "hard_negatives": 3}),
+        ("cvse", TEXT_VIDEO),
+    ],
 )
 def test_two_ranks_equal_one(model, settings):
     """Without val the last step is kept, and a large epsilon keeps Adam from amplifying rounding noise."""
@@ -176,7 +181,12 @@ def test_faults_are_named_before_training(small, features):
 def test_a_backbone_on_shared_features_starts_as_similarity(small):
     features = write_synthetic_features(small.queries(), Path("features"))
     curves = cdcl_baselines.train(
-        "xml", "run", split=small, settings=SMALL | {"cosine": True}, device="cpu", **features
+        "xml",
+        "run",
+        split=small,
+        settings=SMALL | {"cosine": True, "length_prior": 0, "span_choice": "likeliest"},
+        device="cpu",
+        **features,
     )
     untrained = cdcl_bench.score(cdcl_baselines.predict("similarity", split=small, subset="val", **features)).metrics
     assert curves["val VMR R1@0.5"][0] == untrained["VMR"]["R1@0.5"] > 0

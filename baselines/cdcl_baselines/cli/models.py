@@ -86,7 +86,8 @@ def train(**given: Any) -> None:
 def predict(**given: Any) -> None:
     """Write a submission for a subset, or for --annotations.
 
-    MODEL is a run's folder, a checkpoint, similarity, or a blind baseline: chance, whole-video, fixed-window or prior.
+    MODEL is a run's folder, a checkpoint, similarity, or a blind baseline: chance, prior, fixed-window,
+    random-span or whole-video.
     A trained model finds its own split and features unless you pass others.
     """
     cdcl_baselines.predict(**given)

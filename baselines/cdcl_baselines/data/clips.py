@@ -8,9 +8,9 @@ from cdcl_baselines.models.settings import MomentSettings
 from cdcl_bench.arrays import Floats, Ints, offsets_of, owners, ranges
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.measures.overlap import deciding_iou
+from cdcl_bench.tasks import IOUS
 
 SLACK = 1e-6  # so that 0.3 / 0.1 is three clips
-REPORTED_IOUS = (0.3, 0.5, 0.7)
 
 
 def clip_count(seconds: Floats, settings: MomentSettings) -> Ints:
@@ -72,4 +72,4 @@ def reachable_recall(queries: Queries, settings: MomentSettings) -> dict[str, fl
         last = np.clip(clip_count(queries.windows[:, 1], settings)[window] + step, lowest, highest)
         overlap = deciding_iou(queries, query, *to_seconds(first, last, queries.duration[query], settings))[0]
         np.maximum.at(best, query, np.where(lowest <= highest, overlap, 0))
-    return {f"R1@{threshold}": 100 * float(np.mean(best >= threshold - 1e-7)) for threshold in REPORTED_IOUS}
+    return {f"R1@{threshold}": 100 * float(np.mean(best >= threshold - 1e-7)) for threshold in IOUS}

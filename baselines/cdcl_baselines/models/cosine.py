@@ -1,6 +1,6 @@
 """The cosine path: `similarity`, to which a backbone's scores are added through gates. It is in neither paper.
 
-The gates and the boundary head start at zero, so the untrained model ranks exactly as `similarity` does.
+The gates and the boundary head start at zero, so the untrained model gives the scores of `similarity`.
 """
 
 from dataclasses import replace

@@ -14,6 +14,7 @@ Weight = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 Fraction = Annotated[float, msgspec.Meta(ge=0, lt=1)]
 Probability = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Thresholds = Annotated[tuple[Annotated[float, msgspec.Meta(gt=0, le=1)], ...], msgspec.Meta(min_length=1)]
+SpanChoice = Literal["likeliest", "expected-hit"]
 
 # These choose spans from a model's scores, so they can change after training.
 DECODER_SETTINGS = ("alpha", "min_offset", "max_offset", "length_prior", "span_choice", "hit_ious")
@@ -48,8 +49,8 @@ class MomentSettings(TrainSettings, frozen=True, kw_only=True):
     alpha: Positive = 20.0  # the weight of the video score in VCMR
     min_offset: Whole = 0  # an offset is a span's last clip minus its first
     max_offset: Whole | None = None
-    length_prior: Weight = 0.0  # the weight of the log frequency of a span's length in train
-    span_choice: Literal["likeliest", "expected-hit"] = "likeliest"
+    length_prior: Weight = 1.0  # the weight of the log frequency of a span's length in train
+    span_choice: SpanChoice = "expected-hit"
     hit_ious: Thresholds = (0.5, 0.7)
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from torch.nn import functional
 from cdcl_baselines.models.batches import ClipBatch, FrameBatch, MomentBatch, QueryBatch, TextVideoBatch
 from cdcl_baselines.models.clip4clip import mean_pooled_cosines
 from cdcl_baselines.models.protocol import Encoded, MomentModel, Scored, Setup, TextVideoModel, Videos
-from cdcl_baselines.models.settings import Fraction, MomentSettings, Positive, TextVideoSettings
+from cdcl_baselines.models.settings import Fraction, MomentSettings, Positive, SpanChoice, TextVideoSettings, Weight
 from cdcl_baselines.models.span_scores import Boundaries
 from cdcl_bench.errors import InputError
 
@@ -58,6 +58,8 @@ def normalised_over_spans(start: Tensor, end: Tensor, mask: Tensor) -> Boundarie
 class SimilaritySettings(MomentSettings, frozen=True, kw_only=True):
     cosine_threshold: Fraction = THRESHOLD
     cosine_gain: Positive = GAIN
+    length_prior: Weight = 0.0  # so that it needs no labels
+    span_choice: SpanChoice = "likeliest"
 
 
 class Similarity(MomentModel):

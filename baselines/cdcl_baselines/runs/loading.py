@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from torch import Tensor
 
 from cdcl_baselines.data.clips import moment_lengths
@@ -69,18 +70,20 @@ def _finished_checkpoint(source: PathLike) -> tuple[dict[str, Tensor], Record]:
     if not path.exists():
         untrained = [name for name in MODELS if needs_no_training(name)]
         raise InputError(f"{source}: is no run folder or checkpoint. Only {some(untrained)} work without training.")
-    if (path / RECORD).is_file():
-        progress = decode_record(read_content(path / RECORD)).progress
-        if not progress.finished:
-            other = f" To use its best step so far, pass {path / BEST}." if progress.best_step else ""
-            raise InputError(
-                f"{source}: is unfinished, at step {progress.step:,}. Run the same train command to finish it.{other}"
-            )
     weights, record = load_checkpoint(path)
+    # A checkpoint of format 1 was not marked when its run ended, so only the record beside it can tell.
+    beside = path / RECORD if path.is_dir() else path.with_name(RECORD)
+    if beside.is_file() and (path.is_dir() or path.name == BEST):
+        progress = decode_record(read_content(beside)).progress
+    else:
+        progress = replace(record.progress, finished=record.progress.finished or record.format_version == 1)
+    if not progress.finished and (path.is_dir() or not record.progress.best_step):
+        other = f" To use its best step so far, pass {path / BEST}." if record.progress.best_step else ""
+        raise InputError(f"{source}: is unfinished. Run the same train command again to finish it.{other}")
+    if not progress.finished:
+        log.warning("%s is step %d of a run that has not finished.", source, record.progress.best_step)
     if not record.progress.best_step:
-        log.warning("%s holds its untrained weights: no step has done better on val than step 0.", source)
-    elif path.is_file() and record.format_version > 1 and not record.progress.finished:
-        log.warning("%s is step %d of a run that had not finished.", source, record.progress.best_step)
+        log.warning("%s holds its untrained weights: no step did better on val than step 0.", source)
     return weights, record
 
 

@@ -5,7 +5,7 @@ Format 1 had one class for all moment models, whose parts were switched on by se
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 
 import msgspec
 from torch import Tensor
@@ -14,7 +14,7 @@ from cdcl_baselines.models.registry import WRAPPERS, Architecture
 from cdcl_baselines.models.xml import TVR_JOINED_WIDTH
 from cdcl_baselines.runs.records import Record
 
-OLD_DECODER = {"length_prior": 0.0, "span_choice": "likeliest", "rotation": 0.0}
+OLD_DECODER = {"length_prior": 0.0, "span_choice": "likeliest"}
 
 
 def migrated_record(record: Record) -> Record:
@@ -28,6 +28,15 @@ def migrated_record(record: Record) -> Record:
     else:
         architecture = Architecture("cvse" if old.get("cvse") else "clip4clip", ())
     return msgspec.structs.replace(record, model=architecture.name, settings=architecture.complete(old | OLD_DECODER))
+
+
+def keep_old_decoder(record: Record, earlier: Record, chosen: Container[str]) -> None:
+    """Let the command that began a run in format 1 go on with it, although the default decoder has changed since."""
+    if earlier.format_version == 1 or earlier.facts.get("began_in_format") == 1:
+        record.facts["began_in_format"] = 1
+        record.settings |= {
+            key: value for key, value in OLD_DECODER.items() if key in record.settings and key not in chosen
+        }
 
 
 def migrated_tensors(tensors: dict[str, Tensor], record: Record) -> dict[str, Tensor]:

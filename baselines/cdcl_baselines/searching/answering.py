@@ -12,16 +12,17 @@ from cdcl_baselines.data.moments import stored_queries
 from cdcl_baselines.models.protocol import MomentModel, TextVideoModel
 from cdcl_baselines.runs.building import Run
 from cdcl_baselines.searching.index import Index
-from cdcl_baselines.searching.moments import MomentSearch
+from cdcl_baselines.searching.moments import MOMENT_TASKS, MomentSearch
 from cdcl_baselines.searching.text_video import similarities
 from cdcl_bench.arrays import Floats
 from cdcl_bench.datasets.queries import Queries, Query
 from cdcl_bench.errors import InputError
 from cdcl_bench.predictions.ranking import DEPTH, Predictions, Ranking, concatenated
 from cdcl_bench.predictions.reading import AnyPredictions
+from cdcl_bench.predictions.shortening import shortened
+from cdcl_bench.tasks import VMR
 
 log = logging.getLogger(__name__)
-MOMENT_TASKS = ("VCMR", "VMR", "VR")
 VIDEOS_AT_ONCE = 256  # whose clips `locate` holds in memory
 
 
@@ -46,7 +47,7 @@ def predictor(
 
         def score_pairs() -> AnyPredictions:
             scores = similarities(model, reader, queries, list(gallery), run.device)
-            return scores if depth is None else scores.ranked(depth)
+            return scores if depth is None else shortened(scores, depth, queries if "" not in queries.videos else None)
 
         return score_pairs
 
@@ -93,13 +94,13 @@ def locate(
             ids,
             lambda part: stored_queries(store, own_keys[part], model.settings),
             queries.video[rows] - first,
-            ["VMR"],
+            [VMR.name],
         )
-        ranking = found.tasks["VMR"]
+        ranking = found.tasks[VMR.name]
         return Ranking(ids, ranking.offsets, ranking.video + first, ranking.start, ranking.end, ranking.score)
 
     ranking = concatenated(map(answer, range(0, len(queries.videos), VIDEOS_AT_ONCE)))
-    return Predictions(queries.videos, {"VMR": ranking}, run.name)
+    return Predictions(queries.videos, {VMR.name: ranking}, run.name)
 
 
 def _corpus_of_arrays(model: MomentModel, videos: list[str], durations: Floats, clips: Mapping[str, Arrays]) -> Corpus:

@@ -22,7 +22,9 @@ from cdcl_bench.arrays import Ints, offsets_of
 from cdcl_bench.predictions.nms import suppress_overlaps
 from cdcl_bench.predictions.ranking import DEPTH, Predictions, Ranking, concatenated
 from cdcl_bench.progress import progress
+from cdcl_bench.tasks import VCMR, VMR, VR
 
+MOMENT_TASKS = (VCMR.name, VMR.name, VR.name)
 VIDEOS = 100  # in which spans are sought
 BEFORE_NMS = 500
 BATCH_QUERIES, BATCH_VALUES = 1024, 1 << 24  # the most queries of a batch, and the most values of its curves
@@ -57,7 +59,7 @@ class MomentSearch:
         ids: list[str],
         read: Callable[[slice], QueryBatch],
         true_videos: Ints | None,
-        tasks: Sequence[str] = ("VCMR", "VMR", "VR"),
+        tasks: Sequence[str] = MOMENT_TASKS,
     ) -> Predictions:
         """Answer the queries, which `read` gives by row. VMR needs `true_videos`. Each rank answers a part."""
         corpus, own = self.index.corpus, range(len(ids))[ranks.own_part(len(ids))]
@@ -92,20 +94,20 @@ class MomentSearch:
         self, ids: list[str], queries: Encoded, true_videos: Ints | None, tasks: Sequence[str]
     ) -> dict[str, Ranking]:
         rankings = {}
-        if "VCMR" in tasks or "VR" in tasks:
+        if VCMR.name in tasks or VR.name in tasks:
             scores = self.model.video_scores(self.index.best_clips(queries.retrieval)).contiguous()  # (Q, videos)
             best, videos = top(scores, max(VIDEOS, self.depth))
             listed, listed_scores = (x[:, : self.depth].cpu().numpy() for x in (videos, best))
             offsets = np.arange(len(ids) + 1) * listed.shape[1]
-            rankings["VR"] = Ranking(ids, offsets, listed.ravel(), score=listed_scores.ravel())
-            if "VCMR" in tasks:
+            rankings[VR.name] = Ranking(ids, offsets, listed.ravel(), score=listed_scores.ravel())
+            if VCMR.name in tasks:
                 sought = videos[:, :VIDEOS].sort().values
-                rankings["VCMR"] = self._moments(
+                rankings[VCMR.name] = self._moments(
                     ids, queries, sought, self.model.settings.alpha * scores.gather(1, sought)
                 )
-        if "VMR" in tasks and true_videos is not None:
+        if VMR.name in tasks and true_videos is not None:
             own = torch.from_numpy(true_videos).to(self.index.device)[:, None]
-            rankings["VMR"] = self._moments(ids, queries, own, torch.zeros(own.shape, device=own.device))
+            rankings[VMR.name] = self._moments(ids, queries, own, torch.zeros(own.shape, device=own.device))
         return rankings
 
     def _moments(self, ids: list[str], queries: Encoded, videos: Tensor, bonus: Tensor) -> Ranking:

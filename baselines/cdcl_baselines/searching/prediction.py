@@ -20,6 +20,7 @@ from cdcl_bench.predictions.ranking import DEPTH, Predictions
 from cdcl_bench.predictions.reading import AnyPredictions, check_output, write_predictions
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, load_split
+from cdcl_bench.tasks import VMR
 
 if TYPE_CHECKING:
     from cdcl_baselines.runs.building import Run
@@ -143,13 +144,13 @@ def _blind(
     if not all(key in ("seed", "draws") and str(value).isdecimal() for key, value in settings.items()):
         raise InputError(f"{name} takes the settings seed and draws only, as whole numbers.")
     asked, split = request.queries(), request.split
-    train = split.queries("train") if split and split.size("train") and name != "whole-video" else None
+    train = split.queries("train") if split and split.size("train") and BLIND[name].needs_training else None
     options = ({"draws": depth} if depth else {}) | {key: int(value) for key, value in settings.items()}
     predictions = blind_predictions(name, asked, train, **options)
-    ranking = predictions.tasks["VMR"]
+    ranking = predictions.tasks[VMR.name]
     ranking = ranking.first(depth) if nms is None else suppress_overlaps(ranking, nms, depth or DEPTH)
     provenance = Provenance(model=name, questions_digest=asked.questions_digest)
-    return replace(predictions, tasks={"VMR": ranking}, provenance=provenance)
+    return replace(predictions, tasks={VMR.name: ranking}, provenance=provenance)
 
 
 def _gallery(asked: Queries, listed: PathLike | None, run: "Run") -> dict[str, float]:

@@ -21,6 +21,7 @@ from cdcl_bench.arrays import Floats
 from cdcl_bench.errors import InputError
 from cdcl_bench.features.packing import FeatureSource, open_features
 from cdcl_bench.files.content import PathLike
+from cdcl_bench.tasks import VCMR
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,8 +85,8 @@ class Searcher:
     def _moments(self, model: MomentModel, text: str, count: int) -> list[Row]:
         rows = self._encode(text)
         batch = query_batch([rows], [rows[0]], model.settings)
-        found = MomentSearch(model, self._index, count, NMS).run([text], lambda _: batch, None, ["VCMR"])
-        ranking = found.tasks["VCMR"]
+        found = MomentSearch(model, self._index, count, NMS).run([text], lambda _: batch, None, [VCMR.name])
+        ranking = found.tasks[VCMR.name]
         assert ranking.score is not None
         start, end, score = (column.tolist() for column in (*ranking.times, ranking.score))
         return list(zip([found.videos[i] for i in ranking.video], start, end, score, strict=True))

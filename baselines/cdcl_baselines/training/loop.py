@@ -83,9 +83,8 @@ class Loop:
         settings, state, model = self.batches.settings, self.record.progress, self.stepper.model
         losses = self._mean_losses()
         model.eval()
-        figures = self.validator() if self.validator else {}
+        figures, merit = self.validator() if self.validator else ({}, 0.0)
         model.train()
-        merit = self.validator.merit(figures) if self.validator else 0.0
         state.stale_epochs += 1
         if state.best_score is None or merit > state.best_score or not self.validator:
             state.best_score, state.best_step, state.stale_epochs = merit, state.step, 0

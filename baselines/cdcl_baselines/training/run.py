@@ -14,6 +14,7 @@ from cdcl_baselines.devices import choose_device
 from cdcl_baselines.models.registry import Architecture
 from cdcl_baselines.runs.building import Features, Run, new_record
 from cdcl_baselines.runs.checkpoints import decode_record
+from cdcl_baselines.runs.migration import keep_old_decoder
 from cdcl_baselines.runs.records import BEST, CURVES, LAST, RECORD, Record
 from cdcl_baselines.training.batches import Batches
 from cdcl_baselines.training.loop import Loop
@@ -24,7 +25,7 @@ from cdcl_bench.errors import InputError, some
 from cdcl_bench.features.packing import FeatureSource
 from cdcl_bench.features.signature import Signature
 from cdcl_bench.features.store import Store
-from cdcl_bench.files.atomic import check_writable, discard, locked
+from cdcl_bench.files.atomic import check_writable, locked
 from cdcl_bench.files.content import PathLike, read_content
 from cdcl_bench.splits.assignment import SUBSETS
 from cdcl_bench.splits.split import Split
@@ -71,8 +72,8 @@ def train(
     folder = Path(output or f"runs/{'-'.join([model, *presets])}-seed{record.settings['seed']}")
 
     with ranks.joined(where), locked(folder) if ranks.rank() == 0 else nullcontext():
-        ranks.on_first(lambda: _claim(folder, record))
-        earlier = decode_record(read_content(folder / RECORD)) if (folder / RECORD).exists() else None
+        ranks.on_first(lambda: check_writable(*(folder / name for name in (RECORD, CURVES, BEST, LAST))))
+        earlier = _earlier_run(folder, record, chosen)
         ranks.from_all(None)  # no rank writes before all have read
         if earlier and earlier.progress.finished:
             log.info("%s is already finished", folder)
@@ -91,19 +92,20 @@ def train(
     return pd.DataFrame(record.progress.curves)
 
 
-def _claim(folder: Path, record: Record) -> None:
-    """Refuse a folder that holds anything of these names but an earlier part of this very run."""
-    check_writable(*(folder / name for name in (RECORD, CURVES, BEST, LAST)))
+def _earlier_run(folder: Path, record: Record, chosen: Mapping[str, Any]) -> Record | None:
+    """The part of this very run that the folder holds. Any other run is refused, unless it never took a step."""
     if not (folder / RECORD).exists():
         if (folder / BEST).exists() or (folder / LAST).exists():
             raise InputError(f"{folder}: holds a checkpoint of another run. Choose another folder with -o.")
-        return
+        return None
     earlier = decode_record(read_content(folder / RECORD))
+    if not (earlier.progress.step or earlier.progress.finished or (folder / LAST).exists()):
+        return None
+    keep_old_decoder(record, earlier, chosen)
     old, new = earlier.identity(), record.identity()
     if differing := [key for key in old | new if old.get(key) != new.get(key)]:
-        if earlier.progress.step or earlier.progress.finished:
-            raise InputError(f"{folder}: holds a run that differs in {some(differing)}. Choose another folder with -o.")
-        discard(folder / LAST)  # that run has learned nothing that could be lost
+        raise InputError(f"{folder}: holds a run that differs in {some(differing)}. Choose another folder with -o.")
+    return earlier
 
 
 def _loop(record: Record, split: Split, features: Features, device: torch.device, folder: Path) -> Loop:
@@ -116,7 +118,7 @@ def _loop(record: Record, split: Split, features: Features, device: torch.device
     run = Run(model.to(device), record, features, device)
     if "val" not in subsets:
         log.warning("%s has no val subset, so the last step is kept.", split)
-    validator = Validator(run, subsets["val"]) if "val" in subsets else None
+    validator = Validator(run, split, subsets["val"]) if "val" in subsets else None
     stepper = Stepper(model, device)
     record.facts |= {
         "parameters": sum(parameter.numel() for parameter in model.parameters()),
