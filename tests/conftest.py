@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -124,3 +125,14 @@ def bert(tmp_path_factory):
     from tests.toys import tiny_bert
 
     return tiny_bert(tmp_path_factory.mktemp("bert"))
+
+
+@pytest.fixture
+def inputs():
+    """Copy a folder of small made-up files from tests/inputs into the test's own folder."""
+    return lambda name: shutil.copytree(ROOT / "tests/inputs" / name, ".", dirs_exist_ok=True)
+
+
+def scored(*arguments):
+    """What `score --format json` prints."""
+    return json.loads(run("score", *arguments, "--format", "json"))

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 
 from cdcl_bench.datasets.queries import Queries, Query
+from tests.made_up import caption_case
 
 
 def imported(checkout, module):
@@ -20,13 +21,14 @@ def imported(checkout, module):
         sys.path.pop(0)
 
 
+def captions_of(video):
+    """Queries on the videos with these numbers."""
+    return Queries([Query(str(i), "", str(number)) for i, number in enumerate(video)], "plain", "made-up captions")
+
+
 def random_captions(texts, videos):
-    """Captions grouped by video, and a matrix with no ties."""
-    rng = np.random.default_rng(texts)
-    video = np.sort(np.append(np.arange(videos), rng.integers(videos, size=texts - videos)))
-    matrix = rng.standard_normal((texts, videos), np.float32)
-    matrix[np.arange(texts), video] += 2
-    return Queries([Query(str(i), "", str(v)) for i, v in enumerate(video)], "plain", "random"), matrix
+    video, matrix = caption_case(texts, videos)
+    return captions_of(video), matrix
 
 
 def clip4clip_metrics(checkout, queries, matrix):

@@ -8,6 +8,7 @@ import pytest
 import cdcl_bench
 from cdcl_bench.datasets import tvr
 from tests.conftest import given_folder, run, write
+from tests.official_values import STORED, official_values
 from tests.peers import clip4clip_metrics, imported, random_captions
 
 
@@ -19,6 +20,10 @@ def test_text_video_metrics_equal_clip4clips(texts, videos):
         found = [ours[name] for name in ("R@1", "R@5", "R@10", "MnR")]
         assert found == pytest.approx([expected[name] for name in ("R1", "R5", "R10", "MeanR")], abs=1e-4)
         assert 0 <= ours["MdR"] - expected["MedianR"] <= (0.5 if texts == 300 else 0)
+
+
+def test_the_stored_official_values_are_the_evaluators_own():
+    assert official_values(given_folder("PEERS")) == json.loads(STORED.read_text())
 
 
 def test_didemo_equals_the_tvr_evaluator(real):

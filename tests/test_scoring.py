@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
@@ -15,36 +13,6 @@ from tests.conftest import answers, labels, refused, run, submission, write
 
 def figures(predictions, annotations, task="VMR", **options):
     return cdcl_bench.score(predictions, annotations=annotations, **options).metrics[task]
-
-
-def test_full_size_submission_equals_the_official_evaluator(real, tvr_val):
-    subprocess.run([sys.executable, real / "tools/make_tvr_submission.py", tvr_val, "full.json", "0"], check=True)
-    run("convert", "full.json", "-o", "full.parquet")
-    expected = json.loads((real / "expected/tvr_val_seed0_metrics.json").read_text())
-    for name in ("full.json", "full.parquet"):
-        assert json.loads(run("score", name, "--annotations", tvr_val, "--format", "tvr")) == expected
-
-
-def test_cases_equal_the_official_evaluator(real):
-    for name, expected in json.loads((real / "expected/cases_metrics.json").read_text()).items():
-        found = json.loads(
-            run("score", real / f"cases/{name}.json", "--annotations", real / "cases/truth.jsonl", "--format", "tvr")
-        )
-        assert {task: found[task] for task in expected} == expected, name
-
-
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        ("missing_and_unknown_query", "missing: 3; unknown: 9"),
-        ("nan_time", "query 1, prediction 1: a time is missing, NaN"),
-        ("repeated_query", "repeats query 1"),
-        ("shared_video_index", "share the index 0"),
-        ("unknown_video_index", "index 7 is not in"),
-    ],
-)
-def test_cases_to_refuse(real, name, cause):
-    assert cause in refused("score", real / f"cases/refuse_{name}.json", "--annotations", real / "cases/truth.jsonl")
 
 
 def test_average_precision_by_hand():

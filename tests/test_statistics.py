@@ -7,7 +7,7 @@ from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.synthetic import synthetic_queries
 from cdcl_bench.statistics.gaps import length_cells
 from cdcl_bench.statistics.resampling import fraction_interval, median_interval
-from cdcl_bench.statistics.significance import Evidence, differences, holm
+from cdcl_bench.statistics.significance import Evidence, differences, gap_differences, holm
 from tests import simulations
 from tests.conftest import answers, refused, run, write
 
@@ -84,6 +84,22 @@ def test_intervals_depend_on_the_seed_and_not_on_the_order(split):
         for q, s in ((queries, 0), (backwards, 0), (queries, 1))
     )
     assert first == pytest.approx(second) and first.low != reseeded.low
+
+
+def test_a_difference_between_gaps_agrees_with_welchs_test():
+    rng = np.random.default_rng(0)
+    iid, ood = rng.normal([[0.5], [0]], 1, (2, 80)), rng.normal(0, 1, (2, 300))
+    found = gap_differences(*([Evidence(list(x), [1] * len(x), [0]) for x in side] for side in (iid, ood)), [(0, 1)])
+    expected = stats.ttest_ind(iid[0] - iid[1], ood[0] - ood[1], equal_var=False)
+    assert (found.low[0], found.high[0]) == pytest.approx(expected.confidence_interval(), abs=0.02)
+
+
+def test_compare_tells_a_larger_gap_from_a_lower_level(split):
+    queries, rng = split.queries("test"), np.random.default_rng(0)
+    is_iid = np.array(queries.subsets) == "test_iid"
+    chances = {"level": 0.8, "lower": 0.3, "leaning": np.where(is_iid, 0.95, 0.2)}
+    found = cdcl_bench.compare({name: answers(queries, rng.random(250) < p) for name, p in chances.items()}).gap_rows
+    assert [(row.method, row.corrected_p < 0.05) for row in found] == [("lower", False), ("leaning", True)]
 
 
 def test_compare(split):

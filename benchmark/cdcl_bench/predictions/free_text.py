@@ -93,6 +93,7 @@ def _final_answer(text: str) -> str:
         text = text.rpartition("</think>")[2].partition("<think>")[0]  # reasoning that was cut off is no answer
         text = re.split(r"\b(?:final answer|answer)(?: is\b|\**:)|\\boxed", text)[-1] or text
     text = re.sub("[\u2010-\u2015\u2212]", "-", text[:MAX_CHARACTERS]).replace("\u2192", "->")
+    text = re.sub(r"(?m)^ {0,8}\d{1,2}[.)] ", "", text)  # the numbers of a list
     text = re.sub(r"</?(start|end)[a-z_]{0,12}>", lambda tag: " " if "/" in tag[0] else f" {tag[1]}: ", text)
     text = re.sub(r"```[a-z]{0,10}|[*`$]|</?[a-z_|]{1,30}>|<(?=\d)|(?<=[\ds])>", " ", text)
     return " ".join(text.split())

@@ -1,0 +1,191 @@
+"""The answers of video LLMs: free text, in the layouts that their harnesses write."""
+
+import ast
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cdcl_bench
+from cdcl_bench.predictions.free_text import spans_in
+from tests.conftest import given_folder, refused, run, scored, write, write_lines
+
+ANSWERS = {
+    "from 12.5 to 20 seconds": (12.5, 20),
+    "The event 'person turn a light on' happens in the 24.3 - 30.4 seonds.": (24.3, 30.4),
+    "0:12 - 0:20": (12, 20),
+    "00:01:05.5\u201300:01:10": (65.5, 70),
+    "It starts at 3.2s and ends at 9.8s.": (3.2, 9.8),
+    "Start time: 4 seconds\nEnd time: 11 seconds": (4, 11),
+    "1. **Starting time:** 0.8 seconds\n2. **Ending time:** 1.1 seconds": (0.8, 1.1),
+    "The start time for this event is 0 seconds, and the end time is 12 seconds.": (0, 12),
+    '```json\n{"start_time": 5.5, "end_time": 9, "confidence": 0.9}\n```': (5.5, 9),
+    '```json\n{"end": "0:09", "start": "0:05"}\n```': (5, 9),
+    '```json\n[{"event": "opens 2 doors", "timestamps": [3, 7.5]}]\n```': (3, 7.5),
+    "<think>Maybe 1 to 2 seconds, or 3 - 4.</think><answer>12.54 to 17.83</answer>": (12.54, 17.83),
+    "<think>from 1 to 2 seconds</think> [6, 8]": (6, 8),
+    "First I thought 1 to 2 seconds. Final answer: 7 to 9 seconds": (7, 9),
+    "<start>3.5</start><end>6</end>": (3.5, 6),
+    "<2.5 seconds> - <7.0 seconds>": (2.5, 7),
+    "The 2 men carry 3 to 4 boxes between 10 and 15 seconds.": (10, 15),
+    "The 20-30 year old man sits down from 4 to 9.": (4, 9),
+    "In this 30-second video, it happens from 5s to 12s.": (5, 12),
+    "The video lasts 0 to 30 seconds, and she drinks from 8 to 14 seconds.": (8, 14),
+    "from 1 minute 20 seconds to 2 minutes": (80, 120),
+    "1m5s-1m30s": (65, 90),
+    "from 1 to 2 minutes": (60, 120),
+    "1500 - 4000 ms": (1.5, 4),
+    "It begins at the 5-second mark and lasts for 3 seconds.": (5, 8),
+    "He starts running at 5 seconds and continues until 9 seconds.": (5, 9),
+    "from the 3rd second to the 10th second": (3, 10),
+    "12.5, 20": (12.5, 20),
+    "30 - 20 seconds": (20, 30),
+    "I cannot find it in the video.": None,
+    "There are 2 to 3 people in the room.": None,
+    "It happens at 5 seconds.": None,
+    "<think>It might be 3 to 5 seconds, but": None,
+    "__import__('os').system('touch 1-2x')": None,
+    "": None,
+}
+
+
+@pytest.mark.parametrize("answer", ANSWERS)
+def test_spans_are_found_as_models_write_them(answer):
+    spans = spans_in(answer)
+    assert (spans[0][:2] if spans else None) == ANSWERS[answer]
+
+
+def test_numbers_of_the_query_are_no_times():
+    sentence = "He counts from 1 to 10."
+    assert [span[:2] for span in spans_in("He counts from 1 to 10 during 4 - 6.", sentence)] == [(4, 6)]
+
+
+FORMS = ["from {} to {} seconds", "{} - {}", "starts at {}s and ends at {}s", "[{}, {}]", '{{"start": {}, "end": {}}}']
+FILLER = ["", "Sure! ", "The 2 people wave. ", "Step 1: look. ", "<think>0 - 99</think>"]
+
+
+@given(st.integers(0, 9999), st.integers(1, 9999), st.sampled_from(FORMS), st.sampled_from(FILLER))
+def test_any_span_reads_back(start, length, form, filler):
+    span = (start / 10, (start + length) / 10)
+    assert [found[:2] for found in spans_in(filler + form.format(*span))] == [span]
+
+
+@pytest.mark.parametrize("piece", ["1 ", "start ", "1:", "1 min ", "'a b "])
+def test_a_model_that_loops_gives_no_span(piece):
+    assert spans_in(piece * 100_000) == []
+
+
+ROWS = [  # video, sentence, true span, answer
+    ("A", "A door opens.", [1.0, 5.0], "The event happens in 1.0 - 5.0 seconds."),
+    ("A", "A door opens.", [10.0, 14.0], "The event happens in 10 - 13 seconds."),
+    ("A", "A door opens.", [10.0, 14.0], "The event happens in 10 - 13 seconds."),
+    ("B", "A cup falls.", [2.0, 8.0], "I see no cup."),
+]
+
+
+def keyed(video, sentence, span, answer):
+    return {f"{video}.mp4>>>{sentence.lower()}>>>{span}": answer}
+
+
+def layouts():
+    ids = ["A#0", "A#1", "A#2", "B#0"]
+    yield write("submission.json", {key: answer for row in ROWS[::-1] for key, answer in keyed(*row).items()})
+    samples = [{"doc_id": i, "target": str(row[2]), "filtered_resps": row[3]} for i, row in enumerate(ROWS)]
+    yield write_lines(
+        "samples.jsonl", [s | {"charades_sta_mIOU": keyed(*row)} for s, row in zip(samples, ROWS, strict=True)]
+    )
+    documents = [{"video": f"{video}.mp4", "caption": text, "timestamp": span} for video, text, span, _ in ROWS]
+    yield write("old_log.json", {"logs": [s | {"doc": doc} for s, doc in zip(samples, documents, strict=True)]})
+    results = {"A": [], "B": []}
+    for video, text, span, answer in ROWS:
+        found = [list(each[:2]) for each in spans_in(answer)]
+        results[video].append({"sentence": text.rstrip("."), "timestamp": found, "gt_timestamp": span})
+    yield write("results.json", {"version": "V0", "results": results})
+    table = pd.DataFrame({"ID": ids, "Response": [row[3] for row in ROWS]})
+    yield write("table.csv", table.to_csv(index=False, sep=";"))
+    yield write("table.jsonl", table.to_json(orient="records", lines=True))
+    yield write("by_id.json", dict(zip(ids, table["Response"], strict=True)))
+    yield write_lines("no_ids.jsonl", [{"video": row[0], "query": row[1], "answer": row[3]} for row in ROWS])
+    yield write_lines(
+        "own_ids.jsonl", [{"id": 9 - i, "vid": r[0], "query": r[1], "pred": r[3]} for i, r in enumerate(ROWS)]
+    )
+
+
+def write_labels():
+    rows = [f"{video},{span[0]},{span[1]},20,{text}\n" for video, text, span, _ in ROWS]
+    return write("labels.csv", "video_id,start,end,duration,query\n" + "".join(rows))
+
+
+def test_every_layout_gives_the_same_figures_and_keeps_repeated_queries():
+    truth = write_labels()
+    run("import-split", "own", "--test", truth)
+    for path in layouts():
+        run("convert", path, "--annotations", truth, "-o", f"{path}.parquet")
+        for found in (scored(path, "--annotations", truth), scored(path), scored(f"{path}.parquet")):
+            assert (found["queries"], found["metrics"]["VMR"]["mIoU"]) == (4, 62.5), path
+    assert "no span was found in 1 answer of 4" in scored("table.csv")["warnings"][0]
+    assert "'I see no cup.'" in scored("table.csv")["warnings"][0]
+
+
+def test_a_file_with_its_own_true_spans_is_scored_alone():
+    submission, samples, *_ = layouts()
+    assert scored(samples)["metrics"]["VMR"]["mIoU"] == 62.5
+    assert scored(submission)["metrics"]["VMR"]["mIoU"] == pytest.approx(175 / 3)  # its keys cannot repeat
+
+
+def test_an_answer_to_an_unknown_sentence_is_named():
+    path = write_lines(
+        "p.jsonl", [{"video": row[0], "query": row[1].replace("cup", "mug"), "answer": row[3]} for row in ROWS]
+    )
+    assert "missing: B#0; unknown: record 4 (B: A mug falls.)" in refused(
+        "score", path, "--annotations", write_labels()
+    )
+
+
+def test_answers_that_name_another_unit():
+    truth, ids = write_labels(), ["A#0", "A#1", "A#2", "B#0"]
+    percent = dict(zip(ids, ["5% to 25%", "50% - 70%", "50 to 70%", "10% to 40%"], strict=True))
+    assert cdcl_bench.score(percent, annotations=truth).metrics["VMR"]["mIoU"] == 100
+    frames = write(
+        "frames.json", {name: f"frames {2 * r[2][0]:g} to {2 * r[2][1]:g}" for name, r in zip(ids, ROWS, strict=True)}
+    )
+    assert "--units frames:FPS" in refused("score", frames, "--annotations", truth)
+    assert scored(frames, "--annotations", truth, "--units=frames:2")["metrics"]["VMR"]["mIoU"] == 100
+    lines = [{"video_id": "A", "task": "captioning", "query_id": 0, "answer": "from 00 to 99"}]
+    for name, (video, _, span, _) in zip(ids, ROWS, strict=True):
+        answer = f"From {5 * span[0]:02.0f} to {5 * span[1]:02.0f}."
+        lines.append(
+            {
+                "video_id": video,
+                "task": "grounding",
+                "query_id": 0,
+                "answer": answer,
+                "info": {"sentence_id": int(name[-1])},
+            }
+        )
+    assert scored(write_lines("vtimellm.txt", lines), "--annotations", truth)["metrics"]["VMR"]["mIoU"] == 100
+
+
+def test_figures_equal_those_of_lmms_eval():
+    """Its module imports the whole harness, so only its functions are loaded."""
+    source = (given_folder("PEERS") / "lmms-eval/lmms_eval/tasks/charades_sta/utils.py").read_text()
+    functions = [node for node in ast.parse(source).body if isinstance(node, ast.FunctionDef)]
+    peer = {"re": re, "ast": ast, "eval_logger": type("Quiet", (), {"info": print, "warning": print})}
+    exec(compile(ast.Module(functions, []), "lmms-eval", "exec"), peer)
+    rng, submission = np.random.default_rng(0), {}
+    for number in range(3000):
+        truth = np.sort(rng.uniform(0, 30, 2)).round(1)
+        start, end = np.abs(truth + rng.normal(0, 2, 2)).round(number % 2)
+        answer = (
+            f"The event 'person opens a door' happens in the {start:g} - {end:g} {rng.choice(['seconds', 'seonds'])}."
+        )
+        submission |= keyed(f"v{number // 3}", "person opens a door.", truth.tolist(), answer if number % 50 else "No.")
+    theirs = peer["_temporal_grounding_compute_metrics"]([submission])
+    ours = cdcl_bench.score(write("p.json", json.dumps(submission))).metrics["VMR"]
+    assert [ours[name] for name in ("R1@0.3", "R1@0.5", "R1@0.7", "mIoU")] == pytest.approx(
+        list(theirs.values()), abs=1e-9
+    )
