@@ -1,4 +1,6 @@
 from .blind import blind_predictions as blind_predictions
+from .contests.exporting import export_split as export_split
+from .contests.validating import validate as validate
 from .converting import convert as convert
 from .datasets.queries import Queries as Queries
 from .datasets.reading import read_annotations as read_annotations
@@ -21,6 +23,7 @@ from .predictions.ranking import Predictions as Predictions
 from .predictions.reading import read_predictions as read_predictions
 from .predictions.reading import write_predictions as write_predictions
 from .presentation.comparisons import format_comparison as format_comparison
+from .presentation.paper_table import format_table as format_table
 from .presentation.probes import format_probe as format_probe
 from .presentation.scores import format_result as format_result
 from .probes.making import make_probe as make_probe
@@ -34,6 +37,7 @@ from .report import write_report as write_report
 from .scoring.comparison import compare as compare
 from .scoring.evaluation import score as score
 from .scoring.result import Result as Result
+from .scoring.tabulation import tabulate as tabulate
 from .splits.build import make_split as make_split
 from .splits.importing import import_split as import_split
 from .splits.inspection import describe_split as describe_split
@@ -44,5 +48,3 @@ from .splits.split import Split as Split
 from .splits.store import load_split as load_split
 from .splits.writing import upgrade_split as upgrade_split
 from .tasks import register_measure as register_measure
-from .presentation.paper_table import format_table as format_table
-from .scoring.tabulation import tabulate as tabulate

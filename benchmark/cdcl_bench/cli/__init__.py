@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from cdcl_bench.cli.contests import validate
 from cdcl_bench.cli.demo import demo
 from cdcl_bench.cli.leaderboard import leaderboard
 from cdcl_bench.cli.plot import plot, report
@@ -72,8 +73,12 @@ def _log_to_standard_error() -> None:
 
 @click.group(
     cls=_Main,
-    commands=[demo, make_split, import_split, splits, score, probe, compare, table, report, plot, convert, leaderboard]
-    + [click.Command(name, help=summary) for name, summary in SUMMARIES.items()],
+    commands=[
+        *(demo, make_split, import_split, splits),
+        *(score, probe, compare, table, report, plot),
+        *(convert, validate, leaderboard),
+        *(click.Command(name, help=summary) for name, summary in SUMMARIES.items()),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 110},
 )
 @click.version_option(package_name="cdcl-bench")
