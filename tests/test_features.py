@@ -114,7 +114,7 @@ def test_a_gpu_without_kernels_is_found_at_the_start(monkeypatch):
     assert devices.choose_device("cpu").type == "cpu"
 
 
-def test_search_finds_a_caption_and_reuses_its_index(bert):
+def test_extracted_features_are_searched_matched_by_sentence_and_checked(bert):
     split = small_split()
     for video, seconds in split.queries().video_durations.items():
         texts = ["the pilot"] * int(np.ceil(seconds / 2))
@@ -130,13 +130,27 @@ def test_search_finds_a_caption_and_reuses_its_index(bert):
         "--subtitles=clips",
         "-o",
         "run",
-        *options(SMALL | {"learning_rate": 1e-5}),
+        *options(SMALL | {"learning_rate": 1e-5, "length_prior": 0, "span_choice": "likeliest"}),
     )
     for model in (["--video", "clips"], ["--model", "run"]):
         first = run("search", "the chef drops the lamp", *model)
         assert first.splitlines()[4].split()[:3] == ["synthetic_000007", "20.0", "26.0"]
-        stamps = [path.stat().st_mtime_ns for path in Path("cache/indexes").rglob("*.safetensors")]
+        stamps = [path.stat().st_mtime_ns for path in Path("cache/indexes").rglob("*")]
         assert run("search", "the chef drops the lamp", *model) == first
-        assert stamps and stamps == [path.stat().st_mtime_ns for path in Path("cache/indexes").rglob("*.safetensors")]
+        assert stamps and stamps == [path.stat().st_mtime_ns for path in Path("cache/indexes").rglob("*")]
+
+    expected = cdcl_baselines.predict("run", depth=2).table()
+    asked = split.queries()
+    lines = [{"desc_id": key, "desc": text} for key, text in zip(asked.ids, asked.texts[::-1], strict=True)]
+    renumbered = write_lines("renumbered.jsonl", lines)
+    run("extract", "queries", "--annotations", renumbered, "--encoder", bert, "-o", "renumbered")
+    found = cdcl_baselines.predict("run", queries="renumbered", depth=2).table()
+    np.testing.assert_allclose(found["score"], expected["score"], atol=0.02)
+    run("extract", "queries", "--split=small", "--encoder", bert, "--layer=-2", "-o", "inner")
+    assert "layer -2, not -1" in refused("predict", "run", "--queries=inner", "-o", "p.json")
+
+
+def test_a_folder_without_a_model_is_refused():
+    small_split()
     Path("empty").mkdir()
     assert "cannot be loaded" in refused("extract", "queries", "--split", "small", "--encoder", "empty", "-o", "x")

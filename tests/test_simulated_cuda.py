@@ -16,6 +16,7 @@ import pytest
 
 import cdcl_bench
 from cdcl_baselines import open_features
+from cdcl_baselines.models import registry
 from tests.conftest import ROOT, run, write, write_lines
 from tests.test_encoders import sentence_model, siglip  # noqa: F401
 from tests.test_features import inputs_of
@@ -31,8 +32,8 @@ MOMENT = TRAINING | {"width": 16, "heads": 2, "dropout": 0, "hard_negatives_from
 TEXT_VIDEO = TRAINING | {"layers": 1, "heads": 2, "frames": 4}
 MODELS = {
     "xml": MOMENT | {"cosine": False},
-    "xml-cdcl": MOMENT | {"cosine": True},
-    "reloclnet": MOMENT | {"cosine": True},
+    "xml-cdcl-cosine": MOMENT,
+    "reloclnet-cosine-rotation": MOMENT | {"length_prior": 0, "span_choice": "likeliest"},
     "reloclnet-cdcl": MOMENT | {"cosine": False},
     "clip4clip": TEXT_VIDEO,
     "cvse": TEXT_VIDEO | {"dropout": 0, "dictionary_size": 4, "paragraphs": False},
@@ -90,7 +91,7 @@ def assert_extracts_alike(gpu, *command):
 
 def losses_on_both(gpu, command, name):
     """Each epoch's loss terms."""
-    gpu.run("train", *command, "--workers=0", "-o", name)
+    gpu.run("train", *command, "-o", name)
     run("train", *command, "--device=cpu", "--set=precision=float32", "-o", f"{name}-on-cpu")
     return [pd.read_csv(f"{each}/curves.csv").filter(like="loss").dropna() for each in (name, f"{name}-on-cpu")]
 
@@ -151,16 +152,22 @@ def test_train_predict_and_search(gpu, model, features):
     assert_searches_alike(gpu, "--model=run")
 
 
-@pytest.mark.parametrize("model", ["xml-cdcl", "cvse"])
+@pytest.mark.parametrize("model", ["xml-cdcl-cosine", "cvse"])
 def test_training_with_dropout(gpu, model, features):
-    gpu.run("train", model, "--split=small", *features[:2], *options(MODELS[model] | {"dropout": 0.2}), "--workers=0")
+    gpu.run("train", model, "--split=small", *features[:2], *options(MODELS[model] | {"dropout": 0.2}))
     losses = pd.read_csv(next(Path("runs").glob("*/curves.csv"))).filter(like="loss").dropna()
     assert losses.size and np.isfinite(losses).all(axis=None)
 
 
-def test_similarity(gpu, features):
-    assert_predicts_alike(gpu, "similarity", "--split=small", *features)
-    assert_searches_alike(gpu, "--video=video")
+@pytest.mark.parametrize("model", ["similarity", "pooled-similarity"])
+def test_untrained_models(gpu, model, features):
+    assert_predicts_alike(gpu, model, "--split=small", *features[:2])
+    assert_searches_alike(gpu, f"--model={model}", "--video=video")
+
+
+def test_every_model_is_run_here():
+    tried = {registry.Architecture.named(name).backbone for name in MODELS}
+    assert tried == {name for name in registry.BUNDLED if registry.MODELS[name].trainable}
 
 
 @pytest.mark.parametrize("model", ["clip4clip", "cvse"])

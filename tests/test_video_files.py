@@ -11,12 +11,12 @@ from PIL import Image
 import cdcl_baselines
 import cdcl_bench
 from cdcl_baselines.features.frames import Shape, evenly, read_frames
-from cdcl_baselines.training.checkpoints import load_checkpoint
+from cdcl_baselines.runs.checkpoints import load_checkpoint
 from tests.conftest import refused, run, write
 from tests.toys import options, write_video
 
 COLOURS = {"red": (220, 20, 20), "green": (20, 220, 20), "blue": (20, 20, 220), "gray": (128, 128, 128)}
-TINY = {"layers": 2, "heads": 2, "frames": 2, "batch_size": 8, "dictionary_size": 3, "precision": "float32"}
+TINY = {"layers": 2, "heads": 2, "frames": 2, "batch_size": 8, "precision": "float32"}
 
 
 def greys(count):
@@ -140,6 +140,8 @@ def test_unreadable_videos_are_named(coloured, clip):
 @pytest.mark.parametrize("model", ["clip4clip", "cvse"])
 def test_fine_tuning_clip_from_video_files(coloured, clip, model):
     settings = TINY | {"epochs": 15, "clip_rate": 3e-3, "learning_rate": 1e-3}
+    if model == "cvse":
+        settings["dictionary_size"] = 3
     run("train", model, "--split=colours", "--clip", clip, "--video=videos", "-o", "run", *options(settings))
     run("predict", "run", "-o", "p.npz")
     assert cdcl_bench.score("p.npz").metrics["T2V"]["R@1"] >= 75
@@ -171,8 +173,8 @@ def test_cached_features_with_each_dictionary(coloured, clip):
             "--video=frames",
             "-o",
             f"runs/{name}",
-            *options(TINY | {"dictionary": name}),
+            *options(TINY | {"dictionary": name, "dictionary_size": 3}),
         )
         assert origin in json.loads(Path(f"runs/{name}/run.json").read_text())["facts"]["dictionary"]["origin"]
-    assert load_checkpoint("runs/genome")[0]["cvse.intervention.prior"].tolist() == pytest.approx([3 / 9, 4 / 9, 2 / 9])
-    assert "one row for each" in refused("search", "red", "--video", "frames")
+    assert load_checkpoint("runs/genome")[0]["intervention.prior"].tolist() == pytest.approx([3 / 9, 4 / 9, 2 / 9])
+    assert "pooled-similarity" in run("search", "red", "--video", "frames")  # sampled frames cannot place a moment

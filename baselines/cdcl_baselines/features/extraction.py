@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import torch
 
+from cdcl_baselines import ranks
 from cdcl_baselines.devices import choose_device, choose_precision
 from cdcl_baselines.features.pretrained import canonical, weights_digest
-from cdcl_baselines.training import ranks
 from cdcl_bench.errors import InputError
 from cdcl_bench.features.origin import Origin
 from cdcl_bench.features.store import Item, Store

@@ -5,7 +5,8 @@ import math
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from typing import TypedDict, Unpack
+from functools import lru_cache
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 import numpy as np
 
@@ -19,6 +20,9 @@ from cdcl_bench.features.origin import TEXT_KINDS, Origin
 from cdcl_bench.features.store import Item, Store
 from cdcl_bench.features.writing import FILLER
 from cdcl_bench.files.content import PathLike
+
+if TYPE_CHECKING:
+    from cdcl_baselines.features.text_encoders import TextEncoder
 
 log = logging.getLogger(__name__)
 DEFAULT_ENCODER = "FacebookAI/roberta-base"
@@ -111,20 +115,26 @@ def extract_subtitles(
 
 def encode_like(origin: Origin, text: str, encoder: str | None = None, device: str = "auto") -> Floats:
     """A text's sentence vector and then its tokens, as a store of this origin has them, or else by `encoder`."""
-    from cdcl_baselines.features.pretrained import weights_digest
-    from cdcl_baselines.features.text_encoders import load_text_encoder, pipeline_of
+    from cdcl_baselines.features.pretrained import canonical, weights_digest
 
     name = encoder or origin.encoder
     if not name:
         raise InputError("These features do not say which encoder made them. Name that one with --encoder.")
-    given = Origin(encoder=name, weights=weights_digest(name))
-    is_recorded = given.same_encoder(origin)
+    given = Origin(encoder=canonical(name), weights=weights_digest(name))
     # Clip features may have a text encoder other than their own, as CLIP's frames have in multilingual CLIP.
-    if not is_recorded and (not encoder or origin.kind in TEXT_KINDS):
+    if not given.same_encoder(origin) and (not encoder or origin.kind in TEXT_KINDS):
         raise InputError(f"{name}: is not the encoder that made the features, which was {origin.encoder} at that time.")
-    pipeline = origin.pipeline if is_recorded else pipeline_of(name, origin.layer)
-    (rows,) = load_text_encoder(name, origin.layer, pipeline, device, "float32").encode([text], tokens=True)
+    (rows,) = _kept_encoder(given, origin, device).encode([text], tokens=True)
     return rows
+
+
+@lru_cache(maxsize=1)
+def _kept_encoder(given: Origin, origin: Origin, device: str) -> "TextEncoder":
+    """Loading takes seconds, and the next sentence is usually for the same features."""
+    from cdcl_baselines.features.text_encoders import load_text_encoder, pipeline_of
+
+    pipeline = origin.pipeline if given.same_encoder(origin) else pipeline_of(given.encoder, origin.layer)
+    return load_text_encoder(given.encoder, origin.layer, pipeline, device, "float32")
 
 
 def captions_by_video(queries: Queries) -> dict[str, list[str]]:
