@@ -17,7 +17,7 @@ def conclusion(board: Board) -> list[str]:
     sentences = [f"{first.entry.submission.method} leads with {figure:.1f} {measure} on {where}."]
     sentences += _over_blind(first, board.task) + _over_second(board.ranked)
     if board.terms.selected_on_scored_val:
-        sentences.append("These methods were selected on the queries that they are scored on.")
+        sentences.append("All were selected on these queries.")
     if not first.entry.checked:
         sentences.append("Its figures are unchecked.")
     return sentences
