@@ -84,8 +84,9 @@ def test_features_of_any_two_tower_model_can_be_trained_on_and_searched(siglip):
 
 
 def sentence_model(bert, pooling="mean", dense=False, prompt=""):
-    library = pytest.importorskip("sentence_transformers")
-    layers = getattr(getattr(library, "sentence_transformer", None), "modules", None) or library.models
+    import sentence_transformers as library
+    from sentence_transformers.sentence_transformer import modules as layers
+
     modules = [layers.Transformer(bert), layers.Pooling(16, pooling_mode=pooling)]
     if dense:
         modules += [layers.Dense(16, 10), layers.Normalize()]

@@ -59,7 +59,6 @@ def write_frames(path, frames, prepare):
     return Path(path)
 
 
-@pytest.mark.skipif(not hasattr(av.VideoStream, "set_display_rotation"), reason="this PyAV cannot write such a file")
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("turns", [0, 1, 2, -1])
 def test_a_phone_video_comes_out_as_it_is_displayed(turns, mirrored):
@@ -110,7 +109,7 @@ def test_real_frames_and_features_equal_a_plain_decode_and_clips_own_pipeline(re
         images = [frame.to_image() for i, frame in enumerate(container.decode(video=0)) if i % 25 == 0]
     frames, _ = read_frames(real / "data/clips/bigbuckbunny.mp4", Shape())
     plain = [np.asarray(image.resize((398, 224), Image.Resampling.BICUBIC))[:, 87:311] for image in images]
-    assert np.abs(frames - np.array(plain, float)).mean() < 2
+    assert np.abs(frames - np.array(plain, float)).mean() < 1.25
     processor = getattr(transformers, "CLIPImageProcessorPil", None) or transformers.CLIPImageProcessor
     pixels = processor.from_pretrained(clip)(images, return_tensors="pt")
     expected = transformers.CLIPModel.from_pretrained(clip).get_image_features(**pixels).pooler_output

@@ -4,12 +4,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from av.sidedata.sidedata import SideDataContainer
+from av.video.reformatter import Interpolation
 from numpy.typing import NDArray
 
 from cdcl_bench.arrays import Floats
 
 Pixels = NDArray[np.uint8]
 
+# By default FFmpeg keeps colour at half the output's width, which moves an encoder's vectors away from Pillow's.
+RESIZING = Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
 PQ, HLG, BT2020 = 16, 18, 9  # the codes of ITU-T H.273 for the two HDR transfer functions and their primaries
 REFERENCE_WHITE = 203  # cd/m2: where ITU-R BT.2408 puts ordinary white in HDR
 KNEE = 0.7  # light up to this fraction of white is kept as it is
@@ -39,7 +42,7 @@ def picture(frame: Any, decoder: Any, shape: Shape) -> Pixels:
     width, height = shape.resized(frame.width * float(decoder.sample_aspect_ratio or 1), frame.height)
     is_hdr = decoder.color_trc in (PQ, HLG)
     layout = "rgb48le" if is_hdr else "rgb24"
-    image = shape.cropped(frame.to_ndarray(width=width, height=height, format=layout, interpolation="BICUBIC"))
+    image = shape.cropped(frame.to_ndarray(width=width, height=height, format=layout, interpolation=RESIZING))
     if is_hdr:
         image = _tone_mapped(image / 65535, decoder.color_trc, decoder.color_primaries)
     return _as_displayed(image, frame)
