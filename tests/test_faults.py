@@ -59,11 +59,12 @@ def test_make_split_and_leaderboard_add(corpus, how, amount):
 
 
 @pytest.mark.parametrize(("how", "amount"), [("kill", 2), ("full", 9000)])
-def test_extract(bert, how, amount):
+def test_extract(bert, how, amount, monkeypatch):
     small_split()
     command = ["extract", "queries", "--split=small", "--encoder", bert, "--precision=float32", "-o"]
     sabotaged(how, amount, *command, "store")
     assert not Path("store/store.json").exists()
+    monkeypatch.setenv("CDCL_BENCH_CACHE", "another machine's")
     run(*command, "store")
     run(*command, "clean")
     resumed, clean = map(cdcl_baselines.open_features, ("store", "clean"))
@@ -71,7 +72,7 @@ def test_extract(bert, how, amount):
 
 
 @pytest.mark.parametrize(("how", "amounts"), [("kill", (8, 1)), ("full", (100_000, 9000))])
-def test_train_and_predict(how, amounts):
+def test_train_and_predict(how, amounts, monkeypatch):
     command = [
         "train",
         "xml",
@@ -85,6 +86,7 @@ def test_train_and_predict(how, amounts):
     expected = Path("p.json").read_bytes()
     sabotaged(how, amounts[0], *command, "-o", "run")
     assert all(load_checkpoint(path) for path in Path("run").glob("[!.]*.safetensors"))
+    monkeypatch.setenv("CDCL_BENCH_CACHE", "another machine's")
     run(*command, "-o", "run")
     sabotaged(how, amounts[1], "predict", "run", "--device=cpu", "-o", "p.json")
     assert Path("p.json").read_bytes() == expected
