@@ -92,6 +92,15 @@ def test_outputs_of_the_first_release_are_ours(name):
     check_writable(shutil.copy(STORED / name, name))
 
 
+def test_per_query_files_of_the_first_release_are_ours():
+    table = pd.DataFrame({"query_id": ["1"], "video_id": "v", "subset": "", "type": "", "VMR R1@0.5": 1.0})
+    table.to_csv("q.csv", index=False)
+    table.to_parquet("q.parquet", index=False)
+    check_writable("q.csv", "q.parquet")
+    table.assign(note="odd").to_csv("q.csv", index=False)
+    assert is_kept("q.csv")
+
+
 def test_a_users_file_of_our_format_is_theirs():
     assert is_kept(write("p.json", {"format_version": 1, "video2idx": {}}))
     assert is_kept(write("p.json.gz", gzip.compress(b'{"video2idx": {}}', mtime=0)))

@@ -24,7 +24,8 @@ _CHECKSUM_BYTES = 4  # PNG follows the seal with a checksum of it, which the sea
 # By a pattern of the name, what the bytes begin with.
 _UNSEALED_OUTPUTS = {
     "*.json": rb'\{"format_version":1,"(video2idx":\{|T2V":\[|V2T":\[)',
-    "*.parquet": rb"PAR1.*cdcl_bench\.format_version",
+    "*.parquet": rb'PAR1.*(cdcl_bench\.format_version|"field_name": "type", [^}]*\}, \{"name": "[A-Z2]+ R\d*@)',
+    "*.csv": rb"query_id,video_id,subset,type(,[A-Z2]+ [^,\n]+)+\n([^\n]*,[-.\de]*\n)++\Z",  # --per-query
     "*.npz": rb"PK\x03\x04.{26}format_version\.npy",
     "*.htm*": rb'<!doctype html>\n<html lang="en">\n.{,500}<style>\nbody \{ font: 16px/1\.5 system-ui, sans-serif; '
     rb"color: #1d1a22; background: #fff; max-width: 74rem;.*</body>\n</html>\Z",
