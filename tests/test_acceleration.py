@@ -32,7 +32,8 @@ def test_a_whole_model_has_the_losses_and_gradients_of_its_plain_form():
     torch.testing.assert_close(*gradients)
 
 
-def test_a_large_linear_layer():
+def test_a_large_linear_layer(monkeypatch):
+    monkeypatch.setattr(kernels, "_convolution_is_faster", lambda: True)
     torch.manual_seed(0)
     x, weight = torch.randn(4, 100, 256, requires_grad=True), torch.randn(256, 256, requires_grad=True)
     ours, theirs = (

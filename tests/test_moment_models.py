@@ -171,7 +171,7 @@ def test_reachable_recall_on_tvr(tvr_val, ends, low, high, expected):
     [
         ("xml", [], {}, False, "xml"),
         ("xml", [], {}, True, "xml-cosine"),
-        ("xml", [], {"cosine": "false", "rotation": "0.5"}, True, "xml-rotation"),
+        ("xml", [], {"cosine": "false", "rotation": ".5"}, True, "xml-rotation"),
         ("xml", ["paper"], {}, True, "xml"),
         ("xml-cosine", ["paper"], {}, False, "xml-cosine"),
         ("reloclnet-rotation-cdcl", ["no-tcl"], {"cosine": True}, False, "reloclnet-cdcl-cosine-rotation"),

@@ -15,12 +15,18 @@ SHORTEST_BUCKET = 32
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """In float32 on a CPU, a 1 x 1 convolution runs on oneDNN, which on AMD is up to twice as fast as MKL."""
+    """A large product in float32 on a CPU is run as a 1 x 1 convolution, where that is faster."""
     plain = x.device.type != "cpu" or x.dtype != torch.float32 or torch.is_autocast_enabled("cpu")
-    if plain or x.numel() * len(weight) < LARGE or not torch.backends.mkldnn.is_available():
+    if plain or x.numel() * len(weight) < LARGE or not _convolution_is_faster():
         return functional.linear(x, weight, bias)
     image = x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)
     return functional.conv2d(image, weight[:, :, None, None], bias).permute(0, 2, 3, 1).reshape(*x.shape[:-1], -1)
+
+
+def _convolution_is_faster() -> bool:
+    """With several threads it runs on oneDNN, which unlike MKL uses AVX-512 on AMD processors too."""
+    has_onednn = torch.backends.mkldnn.is_available() and torch.get_num_threads() > 1
+    return has_onednn and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:

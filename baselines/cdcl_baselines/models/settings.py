@@ -1,5 +1,6 @@
 """The settings that all models have. A model's own settings are in its file, and the manual explains each."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -87,8 +88,10 @@ def settings_from(kind: type[S], values: Mapping[str, Any]) -> S:
     for field in msgspec.structs.fields(kind):
         if field.name in values:
             value = values[field.name]
-            if isinstance(field.default, tuple) and isinstance(value, str):
-                value = [part.strip() for part in value.split(",")]
+            if isinstance(value, str):
+                value = re.sub(r"(^|,)\s*\.(?=\d)", r"\g<1>0.", value)  # msgspec reads 0.3, but not .3
+                if isinstance(field.default, tuple):
+                    value = [part.strip() for part in value.split(",")]
             own[field.name] = value
     try:
         return msgspec.convert(own, kind, strict=False)

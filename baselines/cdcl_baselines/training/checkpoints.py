@@ -1,1 +1,0 @@
-from cdcl_baselines.runs.checkpoints import load_checkpoint as load_checkpoint
