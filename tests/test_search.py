@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from cdcl_baselines.data.corpus import Corpus
 from cdcl_baselines.data.moments import stored_queries
 from cdcl_baselines.models.span_scores import Boundaries, WholeSpans, by_span
-from cdcl_baselines.searching import index
+from cdcl_baselines.searching import coarse, index, videos
 from cdcl_baselines.searching.decoding import Decoder, Lengths
 from cdcl_baselines.searching.expected_hit import best_expected_span
 from cdcl_baselines.searching.length_prior import log_length_prior
@@ -138,5 +138,24 @@ def test_the_curves_of_a_gpu_equal_those_of_a_cpu(monkeypatch):
     model = moment_model("xml-cdcl", stores)
     built = index.Index.build(model, Corpus.of_stores(stores, queries.video_durations, model.settings), CPU)
     asked = model.encode_queries(stored_queries(stores["queries"], queries.ids, model.settings)).localisation
-    videos = torch.tensor([[0, 3], [1, 2], [2, 4], [0, 1], [3, 4]])
-    torch.testing.assert_close(built._curves_from_all_clips(asked, videos), built._curves_by_video(asked, videos))
+    chosen = torch.tensor([[0, 3], [1, 2], [2, 4], [0, 1], [3, 4]])
+    torch.testing.assert_close(built._curves_from_all_clips(asked, chosen), built._curves_by_video(asked, chosen))
+
+
+@pytest.mark.skipif(not coarse.is_supported(CPU), reason="needs oneDNN and AVX2")
+@pytest.mark.parametrize(("name", "query_levels"), [("xml", 63), ("reloclnet-cosine", 63), ("xml", 1)])
+@torch.no_grad()
+def test_a_coarse_first_pass_finds_the_same_videos_even_when_it_is_poor(name, query_levels, monkeypatch):
+    monkeypatch.setattr(index, "COARSE_FROM", 1)
+    monkeypatch.setattr(coarse, "QUERY_LEVELS", query_levels)
+    queries, stores = corpus_of(np.random.default_rng(0).integers(1, 9, 400).tolist())
+    model = moment_model(name, stores)
+    built = index.Index.build(model, Corpus.of_stores(stores, queries.video_durations, model.settings), CPU)
+    asked = model.encode_queries(stored_queries(stores["queries"], queries.ids[:50], model.settings)).retrieval
+    exact = built.best_clips(asked)
+    if query_levels > 1:
+        torch.testing.assert_close(built.nearly_best_clips(asked), exact, atol=0.02, rtol=0)
+    expected = model.video_scores(exact).topk(10)
+    scores, found = videos.best_videos(model, built, asked, 10)
+    torch.testing.assert_close(scores, expected.values)
+    assert found.sort().values.equal(expected.indices.sort().values)

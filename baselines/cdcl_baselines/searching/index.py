@@ -12,14 +12,19 @@ from cdcl_baselines import ranks
 from cdcl_baselines.acceleration.kernels import linear
 from cdcl_baselines.data.corpus import Corpus
 from cdcl_baselines.devices import moved
-from cdcl_baselines.models.protocol import Encoded, MomentModel
+from cdcl_baselines.models.protocol import MomentModel
+from cdcl_baselines.searching import coarse
+from cdcl_baselines.searching.coarse import Coarse
 from cdcl_bench.arrays import Ints, offsets_of
 from cdcl_bench.progress import progress
 
 BLOCK_CLIPS = {"cpu": 4096, "cuda": 65536}
+BLOCK_QUERIES = 1024  # fewer queries than this meet proportionally more clips at once
+COARSE_FROM = 6000  # videos; below that, scoring the shortlist again costs more than the first pass saves
+Tables = dict[str, Tensor]  # named KIND-NUMBER, with a row for each clip or for each video
 
 
-def encoded_blocks(model: MomentModel, corpus: Corpus, device: torch.device) -> Iterator[Encoded]:
+def encoded_blocks(model: MomentModel, corpus: Corpus, device: torch.device) -> Iterator[Tables]:
     """The rows of the index, a block at a time. The ranks take turns to encode a block, and all receive it."""
     order = np.argsort(corpus.counts, kind="stable")
     block = offsets_of(corpus.counts[order])[:-1] // BLOCK_CLIPS[device.type]
@@ -29,11 +34,16 @@ def encoded_blocks(model: MomentModel, corpus: Corpus, device: torch.device) -> 
             turn = blocks[first : first + ranks.world()]
             encoded = model.encode_clips(moved(corpus.clips(turn[min(ranks.rank(), len(turn) - 1)]), device))
             for owner, videos in enumerate(turn):
-                rows = int(corpus.counts[videos].sum())
-                yield Encoded(
-                    [ranks.rows_from(owner, vectors, rows) for vectors in encoded.retrieval],
-                    [ranks.rows_from(owner, vectors, rows) for vectors in encoded.localisation],
-                )
+                counts, tables = corpus.counts[videos], {}
+                for kind, vectors in (("retrieval", encoded.retrieval), ("localisation", encoded.localisation)):
+                    tables |= {
+                        f"{kind}-{i}": ranks.rows_from(owner, x, int(counts.sum())) for i, x in enumerate(vectors)
+                    }
+                if len(order) >= COARSE_FROM and coarse.is_supported(device):
+                    for i in range(len(encoded.retrieval)):
+                        copy = Coarse.of(tables[f"retrieval-{i}"], torch.from_numpy(counts))
+                        tables |= {f"{kind}-{i}": rows for kind, rows in copy._asdict().items()}
+                yield tables
                 advance(len(videos))
 
 
@@ -42,56 +52,83 @@ class Index:
     corpus: Corpus
     retrieval: list[Tensor]  # each (clips of the corpus, width)
     localisation: list[Tensor]
+    coarse: list[Coarse]  # of each retrieval vector, or empty
 
     @staticmethod
     def build(model: MomentModel, corpus: Corpus, device: torch.device) -> "Index":
-        total, done = int(corpus.counts.sum()), 0
-        whole: list[Tensor] = []
+        whole: Tables = {}
+        filled: dict[str, int] = {}
         for block in encoded_blocks(model, corpus, device):
-            parts = block.retrieval + block.localisation
-            whole = whole or [part.new_empty(total, part.shape[1]) for part in parts]
-            for target, part in zip(whole, parts, strict=True):
-                target[done : done + len(part)] = part
-            done += len(parts[0])
-        return Index(corpus, whole[: len(block.retrieval)], whole[len(block.retrieval) :])
+            for name, rows in block.items():
+                if name not in whole:
+                    total = len(corpus.videos) if name.startswith(("means", "steps")) else int(corpus.counts.sum())
+                    whole[name], filled[name] = rows.new_empty(total, *rows.shape[1:]), 0
+                whole[name][filled[name] : filled[name] + len(rows)] = rows
+                filled[name] += len(rows)
+        return Index.of_tables(corpus, whole, device)
+
+    @staticmethod
+    def of_tables(corpus: Corpus, tables: Tables, device: torch.device) -> "Index":
+        def of_kind(kind: str) -> list[Tensor]:
+            return [rows.to(device) for name, rows in tables.items() if name.startswith(kind)]
+
+        copies = list(map(Coarse, *map(of_kind, Coarse._fields))) if coarse.is_supported(device) else []
+        return Index(corpus, of_kind("retrieval"), of_kind("localisation"), copies)
 
     @property
     def device(self) -> torch.device:
         return self.retrieval[0].device
 
     @cached_property
-    def place(self) -> Ints:
+    def counts(self) -> Tensor:
+        return torch.from_numpy(self.corpus.counts).to(self.device)
+
+    @cached_property
+    def _place(self) -> Ints:
         """Of each video, in order of length."""
         return np.argsort(np.argsort(self.corpus.counts, kind="stable"))
 
     @cached_property
-    def first_row(self) -> Ints:
+    def _first_row(self) -> Ints:
         """Of each video."""
-        rows: Ints = offsets_of(np.sort(self.corpus.counts))[self.place]
+        rows: Ints = offsets_of(np.sort(self.corpus.counts))[self._place]
         return rows
 
-    @cached_property
-    def counts(self) -> Tensor:
-        return torch.from_numpy(self.corpus.counts).to(self.device)
-
-    def _blocks(self) -> Iterator[tuple[slice, slice, int]]:
+    def _blocks(self, queries: int) -> Iterator[tuple[slice, slice, int]]:
         """The videos and the rows of each block, and the one length of its videos."""
-        video = row = 0
+        clips = BLOCK_CLIPS[self.device.type] * max(1, BLOCK_QUERIES // queries)
         lengths, counts = np.unique(self.corpus.counts, return_counts=True)
+        video = row = 0
         for length, count in zip(lengths.tolist(), counts.tolist(), strict=True):
-            most = max(1, BLOCK_CLIPS[self.device.type] // length)
+            most = max(1, clips // length)
             for done in range(0, count, most):
                 size = min(most, count - done)
                 yield slice(video, video + size), slice(row, row + size * length), length
                 video, row = video + size, row + size * length
 
     def best_clips(self, queries: list[Tensor]) -> Tensor:
-        """(retrieval vectors, Q, videos): each video's highest dot product."""
-        best = queries[0].new_empty(len(queries), len(self.place), len(queries[0]))
-        for videos, rows, length in self._blocks():
+        """(retrieval vectors, Q, all videos): each video's highest dot product."""
+        best = queries[0].new_empty(len(queries), len(self._place), len(queries[0]))
+        for videos, rows, length in self._blocks(len(queries[0])):
             for target, query, clips in zip(best, queries, self.retrieval, strict=True):
                 torch.amax(linear(clips[rows], query).view(-1, length, len(query)), 1, out=target[videos])
-        return best[:, torch.from_numpy(self.place).to(self.device)].transpose(1, 2)
+        return self._by_query(best)
+
+    def nearly_best_clips(self, queries: list[Tensor]) -> Tensor:
+        """The same from the coarse copy."""
+        pairs = zip(self.coarse, queries, strict=True)
+        return self._by_query(torch.stack([copy.best_clips(query, self._blocks(len(query))) for copy, query in pairs]))
+
+    def _by_query(self, best: Tensor) -> Tensor:
+        return best.index_select(1, torch.from_numpy(self._place).to(self.device)).transpose(1, 2)
+
+    def best_clips_in(self, queries: list[Tensor], videos: Tensor) -> Tensor:
+        """(retrieval vectors, Q, V): the highest dot product in each of the (Q, V) videos."""
+        best = queries[0].new_empty(len(queries), videos.numel())
+        for rows, pairs, askers in self._askers_by_video(videos):
+            for target, query, clips in zip(best, queries, self.retrieval, strict=True):
+                target.index_copy_(0, pairs, (clips[rows] @ query.index_select(0, askers).T).amax(0))
+        return best.view(len(queries), *videos.shape)
 
     def curves(self, queries: list[Tensor], videos: Tensor) -> Tensor:
         """(localisation vectors, Q, V, L) dot products with the clips of (Q, V) videos, and zeros beyond their ends."""
@@ -99,23 +136,27 @@ class Index:
             return self._curves_by_video(queries, videos)
         return self._curves_from_all_clips(queries, videos)
 
-    def _curves_by_video(self, queries: list[Tensor], videos: Tensor) -> Tensor:
-        """One product for each video, with the queries that ask for it. That is the least arithmetic."""
+    def _askers_by_video(self, videos: Tensor) -> Iterator[tuple[slice, Tensor, Tensor]]:
+        """For each video among the (Q, V): its rows, its places among the Q * V, and the query of each place."""
         ordered, order = videos.flatten().sort()
         asked, times = (part.tolist() for part in ordered.unique_consecutive(return_counts=True))
-        firsts, counts = self.first_row[asked].tolist(), self.corpus.counts[asked].tolist()
-        curves = queries[0].new_zeros(len(queries), len(order), max(counts))
-        groups = zip(firsts, counts, order.split(times), (order // videos.shape[1]).split(times), strict=True)
-        for first, count, pairs, askers in groups:
+        firsts, counts = self._first_row[asked].tolist(), self.corpus.counts[asked].tolist()
+        rows = [slice(first, first + count) for first, count in zip(firsts, counts, strict=True)]
+        return zip(rows, order.split(times), (order // videos.shape[1]).split(times), strict=True)
+
+    def _curves_by_video(self, queries: list[Tensor], videos: Tensor) -> Tensor:
+        """One product for each video, with the queries that ask for it. That is the least arithmetic."""
+        curves = queries[0].new_zeros(len(queries), videos.numel(), int(self.counts[videos].max()))
+        for rows, pairs, askers in self._askers_by_video(videos):
             for target, query, clips in zip(curves, queries, self.localisation, strict=True):
-                target[:, :count].index_copy_(0, pairs, query.index_select(0, askers) @ clips[first : first + count].T)
+                target[:, : rows.stop - rows.start].index_copy_(0, pairs, query.index_select(0, askers) @ clips[rows].T)
         return curves.view(len(queries), *videos.shape, -1)
 
     def _curves_from_all_clips(self, queries: list[Tensor], videos: Tensor) -> Tensor:
         """A few large products with every clip. On a GPU that costs far less than a launch for each video."""
         counts = self.counts[videos]
         steps = torch.arange(int(counts.max()), device=self.device)
-        rows = torch.from_numpy(self.first_row).to(self.device)[videos][..., None] + steps
+        rows = torch.from_numpy(self._first_row).to(self.device)[videos][..., None] + steps
         rows = rows.masked_fill_(steps >= counts[..., None], -1).flatten(1)  # (Q, V * L)
         curves = queries[0].new_zeros(len(queries), *rows.shape)
         size = BLOCK_CLIPS[self.device.type]

@@ -9,17 +9,16 @@ from pathlib import Path
 import msgspec
 import numpy as np
 import torch
-from torch import Tensor
 
 from cdcl_baselines.models.settings import DECODER_SETTINGS
 from cdcl_baselines.runs.building import Run
+from cdcl_baselines.searching.index import Tables
 from cdcl_bench.features.writing import stamp_of
 from cdcl_bench.files.atomic import locked
 from cdcl_bench.files.cache import cache_folder
 
 LAYOUT = 2  # raised whenever the files of an index change their meaning
 SHAPES = "shapes.json"  # written last, so that it marks a whole index
-Tables = dict[str, Tensor]
 
 
 def cached_tables(run: Run, source: str, blocks: Iterable[Tables]) -> Tables:

@@ -17,7 +17,7 @@ from cdcl_baselines.models.batches import QueryBatch
 from cdcl_baselines.models.protocol import Encoded, MomentModel
 from cdcl_baselines.searching.decoding import Decoder, Lengths, Spans
 from cdcl_baselines.searching.index import Index
-from cdcl_baselines.searching.top import top
+from cdcl_baselines.searching.videos import best_videos
 from cdcl_bench.arrays import Ints, offsets_of
 from cdcl_bench.predictions.nms import suppress_overlaps
 from cdcl_bench.predictions.ranking import DEPTH, Predictions, Ranking, concatenated
@@ -95,16 +95,14 @@ class MomentSearch:
     ) -> dict[str, Ranking]:
         rankings = {}
         if VCMR.name in tasks or VR.name in tasks:
-            scores = self.model.video_scores(self.index.best_clips(queries.retrieval)).contiguous()  # (Q, videos)
-            best, videos = top(scores, max(VIDEOS, self.depth))
+            best, videos = best_videos(self.model, self.index, queries.retrieval, max(VIDEOS, self.depth))
             listed, listed_scores = (x[:, : self.depth].cpu().numpy() for x in (videos, best))
             offsets = np.arange(len(ids) + 1) * listed.shape[1]
             rankings[VR.name] = Ranking(ids, offsets, listed.ravel(), score=listed_scores.ravel())
             if VCMR.name in tasks:
-                sought = videos[:, :VIDEOS].sort().values
-                rankings[VCMR.name] = self._moments(
-                    ids, queries, sought, self.model.settings.alpha * scores.gather(1, sought)
-                )
+                sought, order = videos[:, :VIDEOS].sort()  # so that ties between spans go by video
+                bonus = self.model.settings.alpha * best.gather(1, order)
+                rankings[VCMR.name] = self._moments(ids, queries, sought, bonus)
         if VMR.name in tasks and true_videos is not None:
             own = torch.from_numpy(true_videos).to(self.index.device)[:, None]
             rankings[VMR.name] = self._moments(ids, queries, own, torch.zeros(own.shape, device=own.device))

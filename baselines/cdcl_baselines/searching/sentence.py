@@ -1,6 +1,7 @@
 """Answer typed sentences from a corpus whose index is built once and cached."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,13 +14,14 @@ from cdcl_baselines.data.moments import query_batch
 from cdcl_baselines.models.protocol import MomentModel, TextVideoModel, Videos
 from cdcl_baselines.runs.building import query_signature
 from cdcl_baselines.runs.loading import load_run, needs_no_training
-from cdcl_baselines.searching.index import Index, encoded_blocks
-from cdcl_baselines.searching.index_cache import Tables, cached_tables
+from cdcl_baselines.searching.index import Index, Tables, encoded_blocks
+from cdcl_baselines.searching.index_cache import cached_tables
 from cdcl_baselines.searching.moments import MomentSearch
 from cdcl_baselines.searching.text_video import encode_videos
 from cdcl_bench.arrays import Floats
 from cdcl_bench.errors import InputError
 from cdcl_bench.features.packing import FeatureSource, open_features
+from cdcl_bench.features.store import ROWS, Store
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.tasks import VCMR
 
@@ -29,6 +31,18 @@ if TYPE_CHECKING:
 COLUMNS = ["video_id", "start", "end", "score"]
 NMS = 0.3  # so that the moments found are distinct
 Row = tuple[str, float, float, float]
+
+
+@dataclass(frozen=True)
+class _Unmapped:
+    """Reads a store without mapping it. Each array is needed once, and mapped pages would count as our memory."""
+
+    store: Store
+
+    def __getitem__(self, video: str) -> Floats:
+        entry, width = self.store.entries[video], self.store.width
+        values = np.fromfile(self.store.folder / ROWS, "<f4", entry.count * width, offset=4 * entry.first * width)
+        return values.reshape(entry.count, width)
 
 
 class Searcher:
@@ -97,18 +111,10 @@ class Searcher:
         assert isinstance(model, MomentModel)
         corpus = Corpus.of_stores(run.inputs, dict.fromkeys(self.videos, 0.0), model.settings)
 
-        def blocks() -> Iterator[Tables]:
-            for block in encoded_blocks(model, corpus, run.device):
-                yield {f"retrieval-{i}": rows for i, rows in enumerate(block.retrieval)} | {
-                    f"localisation-{i}": rows for i, rows in enumerate(block.localisation)
-                }
-
-        tables = cached_tables(run, self.source, blocks())
-        retrieval, localisation = (
-            [rows.to(run.device) for name, rows in tables.items() if name.startswith(kind)]
-            for kind in ("retrieval", "localisation")
+        unmapped = replace(corpus, streams={name: _Unmapped(store) for name, store in run.inputs.items()})
+        return Index.of_tables(
+            corpus, cached_tables(run, self.source, encoded_blocks(model, unmapped, run.device)), run.device
         )
-        return Index(corpus, retrieval, localisation)
 
     def _whole_videos(self, model: TextVideoModel, text: str, count: int) -> list[Row]:
         """Each runs from 0 to its duration, where that is known."""
