@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import cdcl_bench
 from cdcl_baselines import open_features
@@ -60,6 +61,8 @@ def gpu(request, real):
     simulator = real / "tools/simulated_cuda/run.py"
     if not simulator.exists():
         pytest.skip(f"there is no {simulator}")
+    if torch.version.cuda:
+        pytest.skip("the simulator needs the CPU build of PyTorch")
     command = [sys.executable, ROOT / "tests/on_simulated_cuda.py", simulator, request.param]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         yield Gpu(process, request.param)
