@@ -53,7 +53,7 @@ class Simulation:
 
     def uniform(self):
         """A training length, placed at random."""
-        length = np.diff(self.prior())
+        length = np.diff(self.drawn())
         return self.rng.random((self.count, 1)) * (self.duration - length) + length * [0, 1]
 
     def noisy(self, late=0.0):
@@ -67,6 +67,11 @@ class Simulation:
         return self.mixed(self.uniform(), self.truth, 0.5)
 
     def prior(self):
+        """The blind baseline of that name: the most common of five training moments."""
+        blind = cdcl_bench.blind_predictions("prior", self.probe.queries, self.labels, seed=self.rng.integers(2**31))
+        return np.stack(blind.tasks["VMR"].first(1).times, axis=1)
+
+    def drawn(self):
         """A training moment drawn at random."""
         moments = self.labels.main_moments
         return moments[self.rng.integers(len(moments), size=self.count)] * self.duration
@@ -92,7 +97,7 @@ class Simulation:
         return cdcl_bench.predictions_from_arrays(self.probe.queries.ids, spans)
 
     def result(self, spans):
-        return score_probe(self.probe, self.predictions(spans))
+        return score_probe(self.probe, self.predictions(spans), ious=[0.5], units="seconds")
 
 
 INNOCENT = {
@@ -103,10 +108,10 @@ INNOCENT = {
     "half right, half random": Simulation.distracted,
 }
 LEANING = {
-    "perfect, a fifth the usual span": lambda each: each.mixed(each.perfect(), each.usual()),
+    "perfect, a fifth from the prior baseline": lambda each: each.mixed(each.perfect(), each.prior()),
+    "noisy, a fifth from the prior baseline": lambda each: each.mixed(each.noisy(), each.prior()),
     "noisy, a fifth the usual span": lambda each: each.mixed(each.noisy(), each.usual()),
-    "perfect, a fifth drawn from the prior": lambda each: each.mixed(each.perfect(), each.prior()),
-    "noisy, a fifth drawn from the prior": lambda each: each.mixed(each.noisy(), each.prior()),
+    "noisy, a fifth a random training moment": lambda each: each.mixed(each.noisy(), each.drawn()),
     "noisy, a fifth in the middle": lambda each: each.mixed(each.noisy(), each.middle()),
     "both edges": Simulation.edges,
     "noisy, a fifth at both edges": lambda each: each.mixed(each.noisy(), each.edges()),
@@ -124,7 +129,7 @@ def main(seeds=200, corpora=tuple(CORPORA)):
             for name, model in models.items():
                 if name in EQUALS:
                     twins = {twin: [simulation.predictions(model(simulation))] for twin in "ab"}
-                    comparison = compare_probes(simulation.probe, twins)
+                    comparison = compare_probes(simulation.probe, twins, ious=[0.5], units="seconds")
                     told_apart[name] += comparison.differences[0].more is not None
                     counts[name, comparison.results[0].verdict] += 1
                 else:

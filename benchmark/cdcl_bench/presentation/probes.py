@@ -90,6 +90,16 @@ def points(estimate: Estimate) -> str:
     return f"{estimate.value:+.1f} points (95% interval {estimate.low:.1f} to {estimate.high:.1f})"
 
 
+def verdict_table(results: list[ProbeResult]) -> Table:
+    """One row for each method on the move probe."""
+    metric, rows = results[0].metric, []
+    for result in results:
+        figures = [result.anywhere, *result.by_place.values()]
+        rows.append([result.name, result.verdict, *(f"{each[metric]:.1f}" for each in figures)])
+    title = f"The move probe: {metric} when the same moment is shown at five places in its video."
+    return Table(title, ["method", "verdict", "anywhere", *PLACE_NAMES.values()], rows, labels=2)
+
+
 def evidence_tables(result: ProbeResult) -> list[Table]:
     """The recalls, and then the contrasts if the probe moves the moment."""
     recalls = _recall_table(result, "Recall with 95% intervals over videos. Anywhere is the mean of the five places.")
@@ -108,15 +118,20 @@ def _recall_table(result: ProbeResult, title: str) -> Table:
 
 
 def _contrast_table(result: ProbeResult, findings: Findings) -> Table:
-    left_out = len(result.probe.manifest.left_out)
-    title = (
-        f"Paired contrasts of {result.metric} on {findings.queries:,} queries and {findings.strays.videos:,} videos"
-        + (f", with {result.seeds} seeds" if result.seeds > 1 else "")
-        + (f" ({left_out:,} queries could not be probed)" if left_out else "")
-        + ". Brackets hold 95% intervals over videos. Neutral is the range that models with no position prior give, "
-        "and p is corrected for the four contrasts."
-    )
-    return Table(title, ["contrast", "points", "neutral", "p"], [_contrast_row(each) for each in findings.contrasts])
+    seeds = f", with {result.seeds} seeds" if result.seeds > 1 else ""
+    sample = f"{findings.queries:,} queries and {findings.strays.videos:,} videos"
+    title = f"Paired contrasts of {result.metric} on {sample}{seeds}."
+    notes = [
+        "Brackets hold 95% intervals over videos. Neutral is the range that models with no position prior give, and p "
+        f"is corrected for the five contrasts. The margin is {findings.margin:.2g} points. The best answer that "
+        f"ignores the video has a recall anywhere of {findings.blind:.1f}.",
+        "The last two rows are the recall that wrong spans would earn if the moment lay at an edge.",
+    ]
+    if left_out := len(result.probe.manifest.left_out):
+        notes.append(f"Of the source queries, {left_out:,} could not be probed; probe.json names them.")
+    rows = [_contrast_row(each) for each in findings.contrasts]
+    rows.append(["both edges, by luck", _with_interval(findings.strays.estimate), "up to 0", "-"])
+    return Table(title, ["contrast", "points", "neutral", "p"], rows, notes=notes)
 
 
 def _contrast_row(contrast: Contrast) -> list[str]:

@@ -1,5 +1,6 @@
 """The paired contrasts between places, each set against what a model with no position prior would show."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -12,21 +13,30 @@ from cdcl_bench.statistics.resampling import Estimate
 
 
 class Design(NamedTuple):
-    """`favours` says, for each sign that counts as leaning, what the model then favours."""
+    """`favours` says, for each sign that counts as leaning, what the model then favours.
+
+    `measure` gives a run's value for each query, followed by those of models with no prior. Zero is always among them.
+    """
 
     name: str
-    weights: tuple[float, ...]  # of the five places
     favours: dict[int, str]
+    measure: Callable[[Answers], list[Floats]]
 
 
-# The last two accuse in one direction only: a model may fairly do worse where it sees less around the moment.
+def _of_recalls(*weights: float) -> Callable[[Answers], list[Floats]]:
+    return lambda run: [recall @ np.array(weights) for recall in (run.recall, run.scattered, run.carried)]
+
+
+START_OR_END = {1: "the start", -1: "the end"}
 DESIGNS = (
-    Design("start minus end", (1, 0, 0, 0, -1), {1: "the start", -1: "the end"}),
-    Design("early minus late", (0, 1, 0, -1, 0), {1: "early places", -1: "late places"}),
-    Design("middle minus early and late", (0, -1 / 2, 1, -1 / 2, 0), {1: "the middle"}),
-    Design("edges minus inner places", (1 / 2, -1 / 3, -1 / 3, -1 / 3, 1 / 2), {1: "both edges"}),
+    Design("start minus end", START_OR_END, _of_recalls(1, 0, 0, 0, -1)),
+    Design("early minus late", {1: "early places", -1: "late places"}, _of_recalls(0, 1, 0, -1, 0)),
+    # These two accuse in one direction only: a model may fairly do worse where it sees less around the moment.
+    Design("middle minus early and late", {1: "the middle"}, _of_recalls(0, -1 / 2, 1, -1 / 2, 0)),
+    Design("edges minus inner places", {1: "both edges"}, _of_recalls(1 / 2, -1 / 3, -1 / 3, -1 / 3, 1 / 2)),
+    Design("start minus end, by luck", START_OR_END, lambda run: [run.luck, run.luck_of_content]),
 )
-BONFERRONI = 2 * len(DESIGNS)  # turns a one-sided p-value into that of four two-sided tests
+BONFERRONI = 2 * len(DESIGNS)  # turns a one-sided p-value into that of so many two-sided tests
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,7 @@ class Contrast:
 
     @property
     def p(self) -> float:
-        """Corrected for the four contrasts. It is small only if no model without a prior explains the difference."""
+        """Corrected for the number of contrasts. It is small only if no neutral model explains the difference."""
         return min(1.0, BONFERRONI * max(each.p(self.sign) for each in self.excesses))
 
     def within(self, margin: float) -> bool:
@@ -73,17 +83,12 @@ class Contrast:
 
 def contrasts(runs: list[Answers], video: Ints, seed: int) -> list[Contrast]:
     """Of one method, which has a run for each of its seeds."""
-    recall = np.stack([run.recall for run in runs])
-    neutral_models = [
-        np.zeros_like(recall),  # a flat row
-        np.stack([run.scattered for run in runs]),
-        np.stack([run.carried for run in runs]),
-    ]
     found = []
     for design in DESIGNS:
-        weights = np.array(design.weights)
-        neutral = [float(np.mean(model @ weights)) for model in neutral_models]
-        columns = [(recall - model) @ weights for model in neutral_models]
+        observed, *references = np.stack([design.measure(run) for run in runs], axis=1)
+        references = [np.zeros_like(observed), *references]
+        neutral = [float(reference.mean()) for reference in references]
+        columns = [observed - reference for reference in references]
         excesses = means(columns, video, seed)
         found.append(Contrast(design, excesses[0], (min(neutral), max(neutral)), excesses, columns))
     return found

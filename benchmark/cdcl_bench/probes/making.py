@@ -1,18 +1,15 @@
 """Write a probe into a folder, with its features or video files in the layout that they came in."""
 
 import logging
+import shlex
 import shutil
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
 import msgspec
 
-from cdcl_bench.datasets import tvr
-from cdcl_bench.datasets.columns import Query
-from cdcl_bench.datasets.ids import as_json_id
-from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.features.feature_files import Copy, FeatureFiles
 from cdcl_bench.features.keys import stamp_of
@@ -21,7 +18,7 @@ from cdcl_bench.features.parallel import in_parallel
 from cdcl_bench.files.atomic import DRAFT_PREFIX, LOCK, locked, write_bytes
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.inputs import protecting_inputs
-from cdcl_bench.files.json_text import loads
+from cdcl_bench.probes.listings import edit_lines, query_lines
 from cdcl_bench.probes.planning import Plan
 from cdcl_bench.probes.preparing import Prepared, ProbeOptions, prepare
 from cdcl_bench.probes.probe import EDITS, MANIFEST, QUERIES, UNFINISHED, Manifest, Probe, read_manifest
@@ -30,42 +27,44 @@ from cdcl_bench.progress import progress
 
 log = logging.getLogger(__name__)
 H264_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv")  # other video files become .mp4
-RATED_CLIP_SECONDS = 2  # of QVHighlights' saliency labels
 
 
 @protecting_inputs()
 def make_probe(output: PathLike, **options: Unpack[ProbeOptions]) -> Probe:
     """Write a probe for the user's own code to answer. Call it again to finish one that was interrupted."""
     prepared = prepare(**options)
-    write_probe(Path(output), prepared)
+    folder = Path(output)
+    _check_disk(folder, _bytes_needed(prepared))
+    arguments = write_probe(folder, prepared)
+    log.info("Wrote %s. Run your model on: %s", folder, shlex.join(arguments))
     return prepared.plan.probe
 
 
-def write_probe(folder: Path, prepared: Prepared) -> None:
+def write_probe(folder: Path, prepared: Prepared) -> list[str]:
+    """Returns the arguments that name what was written, as `cdcl-bench predict` takes them."""
     plan, streams, query_features = prepared
     inputs = [*streams, query_features] if query_features else streams
     manifest = msgspec.structs.replace(plan.probe.manifest, inputs=[_stamp(each.paths) for each in inputs])
     _check_folder(folder, manifest)
-    _check_disk(folder, _bytes_needed(prepared))
+    arguments = ["--annotations", str(folder / QUERIES)]
     with locked(folder):
-        # The manifest bears another name until all is written, so that no one scores or runs half a probe.
+        # The manifest bears another name until all is written, so that no one scores half a probe.
         if not (folder / MANIFEST).exists():
             write_bytes(folder / UNFINISHED, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n", ours=True)
-        written = []
         for stream, target in zip(streams, _stream_folders(folder, streams), strict=True):
-            option = "--subtitles" if stream.is_subtitles else "--video"
+            arguments.append("--subtitles" if stream.is_subtitles else "--video")
             if isinstance(stream, VideoStream):
-                written.append(f"{option} {_write_videos(stream, target, plan, folder)}")
+                arguments.append(_write_videos(stream, target, plan, folder))
             else:
-                written.append(f"{option} {_write_clips(stream, target, plan)}")
+                arguments.append(_write_clips(stream, target, plan))
         if query_features:
-            written.append(f"--queries {_write_query_features(query_features, folder / 'queries', plan)}")
-        for name, lines in ((EDITS, _edit_lines), (QUERIES, _query_lines)):
+            arguments += ["--queries", _write_query_features(query_features, folder / "queries", plan)]
+        for name, lines in ((EDITS, edit_lines), (QUERIES, query_lines)):
             if not (folder / name).exists():
                 write_bytes(folder / name, lines(plan), ours=True)
         if (folder / UNFINISHED).exists():
             (folder / UNFINISHED).replace(folder / MANIFEST)
-    log.info("Wrote %s. Its inputs are: %s", folder, " ".join([f"--annotations {folder / QUERIES}", *written]))
+    return arguments
 
 
 def _stamp(paths: list[Path]) -> str:
@@ -163,38 +162,3 @@ def _write_videos(stream: VideoStream, folder: Path, plan: Plan, scratch: Path) 
         for count in in_parallel(write, unfinished):
             advance(count)
     return str(folder)
-
-
-def _edit_lines(plan: Plan) -> bytes:
-    clip_seconds = plan.probe.manifest.parameters.clip_seconds
-    records = [
-        {
-            "video": name,
-            "pieces": [
-                {"video": video, "start": round(first * clip_seconds, 6), "end": round(stop * clip_seconds, 6)}
-                for video, first, stop in edit.pieces
-            ],
-        }
-        for name, edit in zip(plan.probe.queries.video_ids, plan.edits, strict=True)
-    ]
-    return msgspec.json.Encoder().encode_lines(records)
-
-
-def _query_lines(plan: Plan) -> bytes:
-    probe, queries = plan.probe, list(plan.probe.queries)
-    for query, source, trial, edit in zip(queries, plan.sources, probe.trials, plan.edits, strict=True):
-        record = msgspec.to_builtins(trial)
-        if probe.queries.protocol == "qvhighlights":
-            record |= _qvhighlights_keys(query, source, edit.shift * probe.manifest.parameters.clip_seconds)
-        query.record = msgspec.json.encode(record)
-    return tvr.lines(Queries(queries, probe.queries.protocol, probe.queries.source))
-
-
-def _qvhighlights_keys(query: Query, source: Query, shift: float) -> dict[str, Any]:
-    """The keys that code for QVHighlights reads. Its rated clips move too, if they move by whole clips."""
-    keys = {"qid": as_json_id(query.id), "query": query.text, "vid": query.video, "relevant_windows": query.windows}
-    original = loads(source.record, msgspec.json.Decoder()) if source.record else {}
-    if original.get("saliency_scores") and shift % RATED_CLIP_SECONDS == 0:
-        keys["relevant_clip_ids"] = [clip + int(shift // RATED_CLIP_SECONDS) for clip in original["relevant_clip_ids"]]
-        keys["saliency_scores"] = original["saliency_scores"]
-    return keys

@@ -14,12 +14,14 @@ import numpy as np
 from cdcl_bench.arrays import Bools, Floats, Ints
 from cdcl_bench.blind import blind_predictions
 from cdcl_bench.measures.overlap import deciding_iou
+from cdcl_bench.probes.edits import PLACES
 from cdcl_bench.probes.probe import Probe
 from cdcl_bench.scoring.result import Result
 from cdcl_bench.tasks import VMR
 
 FIRST, MIDDLE, LAST = 0, 2, 4
 INNER = slice(1, 4)
+OTHER_PLACES = len(PLACES) - 1
 POSITIONS = 8  # at which each of a query's five predicted lengths is tried
 AT_EDGE = 0.02  # a boundary within this fraction of the video from an edge touches it
 
@@ -57,9 +59,7 @@ class Answers:
 
         It is cut off at an edge if the model's own spans are.
         """
-        queries = self.probe.queries
-        first_window = queries.windows[queries.window_offsets[self.probe.moved], 0]
-        shift = first_window - first_window[:, [MIDDLE]]
+        shift = self._shifts[:, :, MIDDLE]
         start, end = self.start[:, [MIDDLE]] + shift, self.end[:, [MIDDLE]] + shift
         if (self.start >= -AT_EDGE * self.duration).all():
             start = np.maximum(start, 0)
@@ -70,6 +70,34 @@ class Answers:
         anchored = (at_start[:, MIDDLE] & at_start[:, LAST]) | (at_end[:, MIDDLE] & at_end[:, FIRST])
         recall = self._hits(self.probe.moved, start, end)
         return np.where(anchored[:, None], recall[:, [MIDDLE]], recall)
+
+    @property
+    def luck(self) -> Floats:
+        """For each query, the part of "start minus end" that the model earns without finding the moment.
+
+        A span that lies clear of the moment is scored as if the moment lay at the start, and as if it lay at the end.
+        This measures a prior without the noise of the hits, and so finds one that the recalls alone cannot.
+        """
+        points: Floats = (
+            self._start_minus_end(self.start[..., None], self.end[..., None]).sum(axis=(1, 2)) / OTHER_PLACES
+        )
+        return points
+
+    @property
+    def luck_of_content(self) -> Floats:
+        """The same if wrong spans rotated with the video, as do those that other footage has drawn away."""
+        duration, half_length = self.duration[..., None], (self.end - self.start)[:, None, :] / 2
+        centre = (self.start[:, None, :] + half_length + self._shifts) % duration
+        rotated = self._start_minus_end(np.maximum(centre - half_length, 0), np.minimum(centre + half_length, duration))
+        from_other_places = ~np.eye(len(PLACES), dtype=bool)
+        points: Floats = rotated[:, from_other_places].sum(axis=1) / OTHER_PLACES**2
+        return points
+
+    def _start_minus_end(self, start: Floats, end: Floats) -> Floats:
+        """Of (queries, places, tries) spans."""
+        is_clear = self._overlap(self.probe.moved[..., None], start, end) == 0
+        at_start, at_end = (self._hits(self.probe.moved[:, edge, None, None], start, end) for edge in (FIRST, LAST))
+        return is_clear * (at_start - at_end)
 
     @cached_property
     def strays(self) -> Floats:
@@ -93,6 +121,13 @@ class Answers:
         return stray, (at_start + at_end) / 2
 
     @cached_property
+    def _shifts(self) -> Floats:
+        """(queries, to place, from place) seconds by which the content moves."""
+        queries = self.probe.queries
+        first_window: Floats = queries.windows[queries.window_offsets[self.probe.moved], 0]
+        return first_window[:, :, None] - first_window[:, None, :]
+
+    @cached_property
     def _moment(self) -> Floats:
         """(queries, places, 2) seconds of each query's longest window."""
         return self.probe.queries.main_moments[self.probe.moved] * self.duration[..., None]
@@ -107,10 +142,12 @@ class Answers:
         return start, start + length
 
     def _hits(self, rows: Ints, start: Floats, end: Floats) -> Floats:
+        overlap = self._overlap(rows, start, end)
+        return 100.0 * (overlap > self.threshold if self.strict else overlap >= self.threshold)
+
+    def _overlap(self, rows: Ints, start: Floats, end: Floats) -> Floats:
         rows, start, end = np.broadcast_arrays(rows, start, end)
-        overlap = deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0]
-        hits = overlap > self.threshold if self.strict else overlap >= self.threshold
-        return 100.0 * hits.reshape(rows.shape)
+        return deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0].reshape(rows.shape)
 
 
 def answers_of(probe: Probe, result: Result, metric: str, threshold: float) -> Answers:

@@ -1,5 +1,6 @@
 """Score a method's predictions for a probe, and test which of several methods leans more."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -103,7 +104,7 @@ def _differences(probe: Probe, results: list[ProbeResult]) -> list[LeanDifferenc
     for index, pair in enumerate(pairs):  # the seeds of two methods are not paired, so their errors add
         errors = [seed_error(leans[name]) for name in pair]
         fewest_seeds = min((len(leans[name]) for name in pair if len(leans[name]) > 1), default=1)
-        paired[index] = replace(paired[index], seed_error=float(np.hypot(*errors)), seeds=fewest_seeds)
+        paired[index] = replace(paired[index], seed_error=math.hypot(*errors), seeds=fewest_seeds)
     corrected = holm(np.array([2 * min(mean.p(1), mean.p(-1)) for mean in paired])).tolist()
     leaning = {result.name for result in results if result.verdict == "leans"}
     found = []

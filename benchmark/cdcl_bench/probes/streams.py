@@ -122,7 +122,7 @@ def open_streams(video: Source | Sequence[Source], subtitles: Source | None, lab
     """The streams of `video` in order, and then that of `subtitles`."""
     videos = sorted(labels.videos)
     streams: list[Stream] = []
-    for source in video if isinstance(video, list | tuple) else [video]:
+    for source in [video] if isinstance(video, str) or not isinstance(video, Sequence) else video:
         if isinstance(source, str | os.PathLike) and _holds_video_files(Path(source)):
             streams.append(VideoStream(Path(source), videos))
         else:

@@ -55,7 +55,7 @@ class Findings:
         """What keeps the model from being cleared. All conditions must hold, so they need no correction."""
         if any(lead.estimate.low <= 0 for lead in self.leads):
             return "weak"
-        if self.strays.estimate.low > 0:
+        if self.strays.estimate.low > 0 and self.strays.value >= LEAST_LEAN * self.margin:
             return "strays"
         if self.strays.estimate.high > self.margin or not all(each.within(self.margin) for each in self.contrasts):
             return "wide"

@@ -64,9 +64,10 @@ def frames_at(path: Path, numbers: Iterable[int], target: VideoFormat) -> Iterat
         frames = _timed_frames(container, path)
         shown, coming = next(frames), next(frames, None)
         for number in numbers:
-            while coming is not None and coming[0] <= number / target.rate + ROUNDING:
+            time = float(number / target.rate)
+            while coming is not None and coming[0] <= time + ROUNDING:
                 shown, coming = coming, next(frames, None)
-            if coming is None and shown[0] < 0.9 * min(number / target.rate, _stated_seconds(container)) - 2:
+            if coming is None and shown[0] < 0.9 * min(time, _stated_seconds(container)) - 2:
                 raise InputError(f"{path}: is cut off after {shown[0]:.0f} s. Copy it again, or remove it.")
             yield _upright(shown[1], target)
 
