@@ -39,7 +39,7 @@ def test_with_a_probe_the_report_opens_with_its_verdict(blind):
     run("probe", "run", "fixed-window", "--split=toy", "-o", "probe")
     printed = run("report", blind, "--probe", "probe", "probe/predictions.parquet", "-o", "r.html", "--title=<script>")
     html = Path("r.html").read_text()
-    assert printed.startswith("leans: ") and '<div class="verdict"><p>leans: ' in html
+    assert printed.startswith("leans: ") and '<div class="verdict"><p>leans: fixed-window' in html
     assert "Recall at each of the five places" in html and "probe make" not in html
     assert "<script>" not in html and "&lt;script&gt;" in html
 

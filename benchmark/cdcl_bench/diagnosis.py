@@ -105,10 +105,10 @@ class Diagnosis:
 
     def _by_length(self) -> dict[str, Bools]:
         queries = self.result.queries
-        seconds = (np.diff(queries.main_moments).ravel() * queries.duration).round(6)
+        seconds = (np.diff(queries.main_moments).ravel() * queries.duration).round(1)
         bins = quantile_bins(seconds, LENGTH_BINS)
         groups = [bins == each for each in np.unique(bins)]
-        return {f"{seconds[rows].min():.4g} to {seconds[rows].max():.4g}": rows for rows in groups}
+        return {f"{seconds[rows].min():g} to {seconds[rows].max():g}": rows for rows in groups}
 
 
 def diagnose(predictions: Given, **options: Any) -> Diagnosis:

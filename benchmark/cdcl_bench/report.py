@@ -45,7 +45,8 @@ def write_report(
         conclusion, details = [verdict.summary(diagnosis), verdict.NO_CAUSE], verdict.details(diagnosis)
     html = page(
         "report.html",
-        title=title or f"{method_name(diagnosis)} on {Path(diagnosis.result.queries.source).name}",
+        title=title
+        or f"{method_name(diagnosis) or TASKS[diagnosis.task].title} on {Path(diagnosis.result.queries.source).name}",
         back=back,
         diagnosis=diagnosis,
         task=TASKS[diagnosis.task],
@@ -70,7 +71,7 @@ def check_report_name(output: PathLike) -> None:
     check_writable(output)
 
 
-def method_name(diagnosis: Diagnosis) -> str:
+def method_name(diagnosis: Diagnosis) -> str | None:
     """The name that the file records. Or else its own, or its folder's if that says more, as in `xml/seed0.json`."""
     provenance = diagnosis.result.predictions.provenance
     if provenance and provenance.model:
@@ -81,7 +82,7 @@ def method_name(diagnosis: Diagnosis) -> str:
         for name in (stem, path.parent.name):
             if name != ".." and not UNTELLING_NAME.fullmatch(name):
                 return name
-    return "Moment retrieval"
+    return None
 
 
 def _heatmaps(diagnosis: Diagnosis) -> dict[str, str]:

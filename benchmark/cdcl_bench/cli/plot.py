@@ -23,7 +23,7 @@ def report(predictions: str, probe: tuple[str, str] | None, title: str | None, o
     """Write a page on where a model succeeds and fails, with a probe's verdict if you have one."""
     from cdcl_bench.presentation.verdict import probe_commands
     from cdcl_bench.probes.scoring import score_probe
-    from cdcl_bench.report import check_report_name
+    from cdcl_bench.report import check_report_name, method_name
     from cdcl_bench.scoring.rules import ScoringOptions
     from cdcl_bench.scoring.runs import parse_runs
 
@@ -31,7 +31,8 @@ def report(predictions: str, probe: tuple[str, str] | None, title: str | None, o
     diagnosis, probed = cdcl_bench.diagnose(predictions, **given), None
     if probe:
         ((_, seeds),) = parse_runs(probe[1:])
-        probed = score_probe(probe[0], *seeds, **{key: given[key] for key in [*ScoringOptions.__annotations__, "seed"]})
+        scoring = {key: given[key] for key in [*ScoringOptions.__annotations__, "seed"]}
+        probed = score_probe(probe[0], *seeds, name=method_name(diagnosis) or "the model", **scoring)
     sentences = cdcl_bench.write_report(diagnosis, output, title=title, probe=probed)
     click.echo("\n\n".join(map(click.wrap_text, sentences)))
     if not probe:

@@ -1,5 +1,6 @@
 """`probe make`, `probe score` and `probe run`."""
 
+import shlex
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -65,7 +66,7 @@ def make(output: str, **inputs: Any) -> None:
     from cdcl_bench.probes.making import make_probe
 
     make_probe(output, **inputs)
-    click.echo(f"Run your model on those, and then: cdcl-bench probe score {output} PREDICTIONS", err=True)
+    click.echo(f"Then: cdcl-bench probe score {shlex.quote(output)} PREDICTIONS", err=True)
 
 
 @probe.command()

@@ -1,5 +1,8 @@
 """A synthetic corpus whose moments are biased as TVR's are: short, and often at the very start."""
 
+from dataclasses import replace
+from itertools import cycle, product
+
 import numpy as np
 
 from cdcl_bench.datasets.queries import Queries, Query
@@ -7,6 +10,8 @@ from cdcl_bench.datasets.queries import Queries, Query
 PEOPLE = ["chef", "nurse", "pilot", "child", "farmer", "dancer", "teacher", "sailor"]
 ACTIONS = ["opens", "drops", "paints", "carries", "hides", "cleans", "throws", "finds"]
 THINGS = ["box", "lamp", "book", "chair", "bottle", "basket", "mirror", "ladder"]
+ROOMS = ["kitchen", "garden", "attic", "cellar", "hall", "garage", "shed", "office"]
+HOURS = ["dawn", "breakfast", "noon", "lunch", "teatime", "dusk", "supper", "midnight"]
 
 
 def synthetic_queries(videos: int, seed: int = 0, per_video: int = 5) -> Queries:
@@ -31,3 +36,21 @@ def synthetic_queries(videos: int, seed: int = 0, per_video: int = 5) -> Queries
         for i, (person, action, thing) in enumerate(words)
     ]
     return Queries(rows, "tvr", "a synthetic corpus")
+
+
+def with_strong_prior(queries: Queries, seed: int = 0) -> Queries:
+    """With times as skewed as Charades-STA's: half-minute videos, whose moments often open them.
+
+    Sentences get an ending that tells equal ones apart, so that a search among videos has one right answer.
+    """
+    rng, count = np.random.default_rng(seed), len(queries)
+    duration = rng.uniform(26, 38, len(queries.videos)).round(2)[queries.video]
+    length = np.clip(rng.lognormal(1.95, 0.3, count), 3, 15)
+    at_start = rng.random(count) < 0.45
+    start = np.where(at_start, 0, rng.beta(1, 1.5, count)) * (duration - length)
+    windows = np.minimum(np.stack([start, start + length], axis=1).round(2), duration[:, None])
+    endings = [f" in the {room} at {hour}." for room, hour in product(ROOMS, HOURS)]
+    unused = {text: cycle(rng.permutation(endings).tolist()) for text in dict.fromkeys(queries.texts)}
+    texts = [text.removesuffix(".") + next(unused[text]) for text in queries.texts]
+    columns = replace(queries.columns, texts=texts, duration=duration, windows=windows)
+    return Queries(columns, queries.protocol, queries.source)

@@ -17,12 +17,14 @@ MARKERS = "os^DvPX"  # for print in grey
 WIDTH, HEIGHT, LEGEND_LINE = 4.2, 2.8, 0.21  # inches
 
 
-def plot_places(results: ProbeResult | Sequence[ProbeResult], output: PathLike | None = None) -> Figure:
+def plot_places(
+    results: ProbeResult | Sequence[ProbeResult], output: PathLike | None = None, *, title: str | None = None
+) -> Figure:
     """Each method's recall at the five places, with 95% intervals. The legend gives the verdicts."""
     results = [results] if isinstance(results, ProbeResult) else results
     if not results or not all(result.findings for result in results):
         raise InputError("Recall by place needs the move probe. Make the probe with --kind move.")
-    figure = Figure(figsize=(WIDTH, HEIGHT + LEGEND_LINE * len(results)), layout="constrained")
+    figure = Figure(figsize=(WIDTH, HEIGHT + LEGEND_LINE * (len(results) + bool(title))), layout="constrained")
     axes = figure.subplots()
     lines = []
     for result, colour, marker in zip(results, cycle(COLOURS), cycle(MARKERS)):
@@ -33,7 +35,7 @@ def plot_places(results: ProbeResult | Sequence[ProbeResult], output: PathLike |
     axes.set(xlabel="place of the same moment in its video", ylabel=f"{results[0].metric} (%)", ylim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
     labels = [f"{result.name}: {result.verdict}" for result in results]
-    legend = figure.legend(lines, labels, loc="outside upper center", frameon=False, labelspacing=0.3)
+    legend = figure.legend(lines, labels, loc="outside upper center", frameon=False, labelspacing=0.3, title=title)
     for text in legend.get_texts():
         text.set_parse_math(False)
     return saved(figure, output)
