@@ -1,5 +1,6 @@
 """`leaderboard`."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -7,6 +8,7 @@ import click
 import cdcl_bench
 from cdcl_bench.cli import options
 
+_text_option = partial(click.option, default="", show_default=False)
 _FOLDER = click.option(
     "--submissions-dir", "folder", default="submissions", metavar="DIR", help="The folder of the entries."
 )
@@ -37,17 +39,17 @@ def leaderboard() -> None:
     help="What checkpoints and settings were chosen on. official-val: the dataset's val, where that is our test.",
 )
 @click.option("--hardware", required=True, help="What it was trained on.")
-@click.option("--summary", default="", help="A few words to show under the name.")
-@click.option("--description", default="", help="What the method is, and how it departs from its paper.")
-@click.option("--authors", default="", help="Who made the method.")
-@click.option("--entered-by", default="", help="Who you are, if you are not among its authors.")
+@_text_option("--summary", help="A few words to show under the name.")
+@_text_option("--description", help="What the method is, and how it departs from its paper.")
+@_text_option("--authors", help="Who made the method.")
+@_text_option("--entered-by", help="Who you are, if you are not among its authors.")
 @click.option("--seed", "seeds", multiple=True, type=int, help="Of each file in turn.  [default: 0, 1, ...]")
-@click.option("--paper", default="", metavar="URL")
-@click.option("--code", default="", metavar="URL")
-@click.option("--extra-data", default="", help="Any training data beyond the split's.")
-@click.option("--query-bank", default="", help="Any use of training queries at test time, such as QB-Norm.")
-@click.option("--other-test-queries", default="", help="Any use of them, such as dual softmax.")
-@click.option("--command", default="", help="What remakes the files.")
+@_text_option("--paper", metavar="URL", help="A link to its paper.")
+@_text_option("--code", metavar="URL", help="A link to its code.")
+@_text_option("--extra-data", help="Any training data beyond the split's.")
+@_text_option("--query-bank", help="Any use of training queries at test time, such as QB-Norm.")
+@_text_option("--other-test-queries", help="Any use of them, such as dual softmax.")
+@_text_option("--command", help="What remakes the files.")
 @click.option("--claim", "claimed", multiple=True, callback=options.pairs, help='Such as "test_ood VMR R1@0.5=28.4".')
 @click.option("--url", "urls", multiple=True, help="Where each file in turn is published; it is then not copied.")
 @click.option("--probe", metavar="DIR", help="A probe of the same subset, from probe make or probe run.")
