@@ -111,6 +111,14 @@ def test_other_rules_and_selection_on_the_scored_val_get_their_own_tables(split)
     assert "other options" in refused("leaderboard", "build")
 
 
+def test_retrieval_by_paragraph_is_not_ranked_with_retrieval_by_sentence(split):
+    for name, queries in {"sentences": split.queries("test"), "paragraphs": split.queries("test").paragraphs()}.items():
+        matrix = np.random.default_rng(0).random((len(queries), len(queries.videos)))
+        np.savez(name, similarity=matrix, query_ids=queries.ids, video_ids=queries.videos)
+        run("leaderboard", "add", name, f"{name}.npz", "--method=m", *ABOUT)
+    assert list(map(ranks, build())) == [{"sentences": 1}, {"paragraphs": 1}] * 2
+
+
 def test_units_are_recorded_and_change_no_table(split):
     queries = split.queries("test")
     rows = "".join(f"{q.id},{q.windows[0][0] * 1000},{q.windows[0][1] * 1000}\n" for q in queries)

@@ -16,7 +16,7 @@ from cdcl_bench.leaderboard.entry import DEFAULT_FOLDER, Entry
 from cdcl_bench.leaderboard.results import TOLERANCE, Lead, TaskResults, ranked_group
 from cdcl_bench.leaderboard.sources import Sources
 from cdcl_bench.splits.store import DEFAULT_DIR
-from cdcl_bench.statistics.significance import LEVEL, Evidence, differences, holm
+from cdcl_bench.statistics.significance import LEVEL, differences, holm
 from cdcl_bench.tasks import TASKS
 
 if TYPE_CHECKING:
@@ -142,10 +142,16 @@ def _terms(entry: Entry, task: str) -> Terms:
         about.subset,
         task_order=list(TASKS).index(task),
         odd_gallery=searches and not gallery.standard,
-        rules=about.scoring.rules if TASKS[task].ranks == "moments" else (),
+        rules=_rules(entry, task),
         selected_on_scored_val=about.selected_on_scored_val,
         gallery=f"{gallery.name} ({gallery.videos} videos)" if searches else "the true video",
     )
+
+
+def _rules(entry: Entry, task: str) -> tuple[str, ...]:
+    if entry.results.by_paragraph:
+        return ("the sentences of a video are one paragraph",)
+    return entry.submission.scoring.rules if TASKS[task].ranks == "moments" else ()
 
 
 def _board(terms: Terms, entries: list[Entry]) -> Board:
@@ -154,7 +160,7 @@ def _board(terms: Terms, entries: list[Entry]) -> Board:
     figure = {entry.name: _ranked_figure(entry, task) for entry in entries}
     entries = sorted(entries, key=lambda entry: (bool(entry.objections), -figure[entry.name], entry.name))
     ranked = [] if terms.odd_gallery else [entry for entry in entries if not entry.objections]
-    behind = _behind_first([entry.results.tasks[task].evidence for entry in ranked])
+    behind = _behind_first(ranked, task)
     rows = []
     for place, entry in enumerate(entries):
         cells = [column.cell(entry) for column in columns]
@@ -175,8 +181,15 @@ def _ranked_figure(entry: Entry, task: str) -> float:
     return figure.value
 
 
-def _behind_first(methods: list[Evidence]) -> list[bool]:
+def _behind_first(ranked: list[Entry], task: str) -> list[bool]:
     """Which method is first depends on the same data, so Holm's correction is over all pairs, not only its own."""
+    methods = [entry.results.tasks[task].evidence for entry in ranked]
+    for entry, method in zip(ranked, methods, strict=True):
+        if method.counts != methods[0].counts or len(method.sums) != len(method.counts):
+            raise InputError(
+                f"{entry.folder}: its {task} covers other queries than that of {ranked[0].name}. "
+                "Run cdcl-bench leaderboard check."
+            )
     if len(methods) < 2:
         return [False] * len(methods)
     found = differences(methods, list(combinations(range(len(methods)), 2)))

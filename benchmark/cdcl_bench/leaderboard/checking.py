@@ -88,7 +88,7 @@ def _release() -> str:
 
 
 def _record_of(submission: Submission) -> Path:
-    return cache_folder() / "entries" / f"{release_digest(submission.basis, submission.claimed)}.json"
+    return cache_folder() / "entries" / f"{release_digest(submission.split, submission.basis, submission.claimed)}.json"
 
 
 def _checked_if_possible(entry: Entry, sources: Sources) -> Entry:

@@ -46,7 +46,7 @@ def results_of(submission: Submission, scored: Method, probe_paths: Sequence[Pat
     tasks = {task: _task_results(scored, task) for task in first.values}
     gallery = Searched(first.gallery.name, first.gallery.videos, first.gallery.standard)
     probe = probe_results(submission, first, probe_paths) if probe_paths else None
-    results = Results(FORMAT_VERSION, submission.basis, gallery, tasks, probe)
+    results = Results(FORMAT_VERSION, submission.basis, gallery, tasks, probe, first.by_paragraph)
     return msgspec.json.decode(results.encoded(), type=Results)
 
 

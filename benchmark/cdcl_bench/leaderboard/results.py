@@ -62,12 +62,13 @@ class ProbeResults(msgspec.Struct):
     left_out: int
 
 
-class Results(msgspec.Struct):
+class Results(msgspec.Struct, omit_defaults=True):
     format_version: int
     basis: list[str]
     gallery: Searched
     tasks: dict[str, TaskResults]
     probe: ProbeResults | None = None
+    by_paragraph: bool = False  # each video had one text, which joins its sentences
 
     def encoded(self) -> bytes:
         return msgspec.json.encode(_rounded(msgspec.to_builtins(self))) + b"\n"

@@ -32,7 +32,7 @@ def conditions(board: Board) -> list[str]:
             "are scored here. That flatters them, so they are ranked only among themselves."
         )
     if board.terms.rules:
-        sentences.append(f"Scored by other rules than the official ones: {', and '.join(board.terms.rules)}.")
+        sentences.append(f"Scored by other rules than the usual ones: {', and '.join(board.terms.rules)}.")
     if board.terms.odd_gallery:
         sentences.append("These entries searched other videos than the subset's own, so they are not ranked.")
     return sentences
