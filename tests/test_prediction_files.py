@@ -3,6 +3,7 @@ import json
 import pickle
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import jsonschema
 import numpy as np
@@ -37,12 +38,14 @@ EVEN = st.tuples(INDEX, NUMBER, NUMBER, NUMBER)
     st.one_of(
         json_lists(EVEN),
         json_lists(st.one_of(EVEN, EVEN.map(lambda r: r[:3]), st.tuples(INDEX, NUMBER, NUMBER, NUMBER, EXTRA))),
-    )
+    ),
+    st.sampled_from([0, 1 << 30]),
 )
-def test_tvr_reader_agrees_with_the_standard_library(lists):
+def test_tvr_reader_agrees_with_the_standard_library(lists, large):
     entries = ",".join(f'{{"predictions":{rows},"desc":"]]","desc_id":{i}}}' for i, rows in enumerate(lists))
     text = f'{{"VCMR":[{entries}], "video2idx":{{"a":0,"b":1,"c":2}}}}'
-    ranking = cdcl_bench.read_predictions(write("p.json", text)).tasks["VCMR"]
+    with mock.patch("cdcl_bench.predictions.json_outline.LARGE", large):
+        ranking = cdcl_bench.read_predictions(write("p.json", text)).tasks["VCMR"]
     expected = [entry["predictions"] for entry in json.loads(text)["VCMR"]]
     assert np.diff(ranking.offsets).tolist() == list(map(len, expected))
     rows = np.array([[*row, np.nan][:4] for rows in expected for row in rows], float).reshape(-1, 4)
@@ -146,9 +149,18 @@ def test_arrays_of_the_wrong_shape_are_refused():
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_bad_files_get_their_cause(data, cause):
+@pytest.mark.parametrize("large", [0, 1 << 30])
+def test_bad_files_get_their_cause(data, cause, large, monkeypatch):
+    monkeypatch.setattr("cdcl_bench.predictions.json_outline.LARGE", large)
     message = refused("score", write("bad", data), "--annotations", labels([0, 1]))
     assert cause in message and "bad" in message and len(message) < 400
+
+
+def test_the_scores_of_a_large_file_are_sampled_for_their_order(monkeypatch):
+    monkeypatch.setattr("cdcl_bench.predictions.tvr_json.BLOCK_BYTES", 100)
+    lists = [[[i, 50, 60, 0.1], [i, 0, 9, 0.9]] for i in range(9)]
+    result = cdcl_bench.score(submission(lists, "VCMR", videos=9), annotations=labels(*[[0, 9]] * 9))
+    assert result.metrics["VCMR"]["R1@0.5"] == 0 and "of the first 2 queries: the scores rise" in result.warnings[0]
 
 
 def test_size_limits(monkeypatch):

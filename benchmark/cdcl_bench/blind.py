@@ -19,7 +19,7 @@ DRAWS = 5
 
 # From the videos' durations, a random stream and a number of draws: (queries, predictions, 2) fractions of the video.
 # RandomState is the one stream that NumPy promises never to change.
-Answer = Callable[[Floats, np.random.RandomState, int], Floats]
+Answer = Callable[[Floats, "np.random.RandomState", int], Floats]
 
 
 class Blind(NamedTuple):

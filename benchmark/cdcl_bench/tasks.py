@@ -38,11 +38,16 @@ class Task:
         """The measures that a table with a row for each method shows, where they apply."""
         return [self.headline, *self.beside_headline, *self.added_measures]
 
-    def measures(self, ious: Sequence[float] = IOUS) -> dict[str, Measure]:
+    def measures(self, ious: Sequence[float] = IOUS, brief: bool = False) -> dict[str, Measure]:
+        """With `brief`, only those of the one-screen summary."""
         by_name: dict[str, Measure] = {}
         for measure in self.built_in_measures(ious):
             by_name.setdefault(measure.name, measure)  # a threshold that was asked for may be one of QVHighlights' too
-        return by_name | self.added_measures
+        by_name |= self.added_measures
+        return {name: measure for name, measure in by_name.items() if not brief or self.in_summary(measure)}
+
+    def in_summary(self, measure: Measure) -> bool:
+        return measure.shown == Shown.SUMMARY or (measure.k > 1 and measure.name in self.beside_headline)
 
 
 def _corpus_moment_measures(ious: Sequence[float]) -> list[Measure]:

@@ -25,7 +25,8 @@ def score(predictions: str, style: str, full: bool, per_query: str | None, **tar
     """
     from cdcl_bench.presentation.exports import write_per_query
 
-    result = cdcl_bench.score(predictions, **target)
+    is_brief = style in STYLES and not (full or per_query)
+    result = cdcl_bench.score(predictions, brief=is_brief, **target)
     text = cdcl_bench.format_result(result, style, full=full)
     if per_query:
         write_per_query(result, per_query)

@@ -112,24 +112,27 @@ def top_iou(moments: Moments) -> Floats:
 
 
 @shared_step
-def _discounts(moments: Moments, threshold: float) -> Floats:
-    """For each hit, (1 - start error)(1 - end error), with times as fractions of the video (Yuan et al., 2021)."""
+def _discounted_hits(moments: Moments, threshold: float) -> tuple[Ints, Ints, Floats]:
+    """The query and rank of each hit, and its discount (Yuan et al., 2021).
+
+    The discount is (1 - start error)(1 - end error), with times as fractions of the video.
+    """
     hits = _hits(moments, threshold)
-    duration, window = moments.queries.duration[moments.query[hits]], moments.window[hits]
-    discounts = np.ones(len(hits))
+    query, window = moments.query[hits], moments.window[hits]
+    duration, discount = moments.queries.duration[query], np.ones(len(hits))
     for predicted, true in zip((moments.start, moments.end), moments.queries.windows.T, strict=True):
-        discounts *= 1 - np.abs(np.clip(predicted[hits] / duration, 0, 1) - np.clip(true[window] / duration, 0, 1))
-    return discounts
+        discount *= 1 - np.abs(np.clip(predicted[hits] / duration, 0, 1) - np.clip(true[window] / duration, 0, 1))
+    return query, moments.rank[hits], discount
 
 
 def discounted_recall(moments: Moments, k: int, threshold: float) -> Floats | None:
     """The discount of the best hit among the first k. It needs the videos' durations."""
     if not (moments.queries.duration > 0).all():
         return None
-    hits = _hits(moments, threshold)
-    counted = np.flatnonzero(moments.rank[hits] < k)
+    query, rank, discount = _discounted_hits(moments, threshold)
+    counted = np.flatnonzero(rank < k)
     values = np.zeros(len(moments.queries))
-    np.maximum.at(values, moments.query[hits[counted]], _discounts(moments, threshold)[counted])
+    np.maximum.at(values, query[counted], discount[counted])
     return values
 
 

@@ -39,17 +39,18 @@ _LEADS_TO_TIME = r"(?:[^\d.!?]{0,80}?\b(?:at|from|is|on|around|about|by|after)\b
 _BEGINS = r"(?<![a-z])(?:start|begin|began|onset)[a-z_]{0,12}"
 _ENDS = r"(?<![a-z])(?:end(?:s|ed|ing)?|finish|stop|conclude|offset)(?:e?s|e?d|ing|_[a-z]{1,12}|time)?(?![a-z])"
 
-_START_THEN_END = re.compile(
+# These are compiled on first use, since most files hold no text.
+_START_THEN_END = (
     rf"{_BEGINS}{_LEADS_TO_TIME}{_ABOUT}{_FIRST}[^\d]{{0,160}}?"
     rf"(?:{_ENDS}{_LEADS_TO_TIME}|\b(?:until|till|through) ){_ABOUT}{_SECOND}"
 )
-_END_THEN_START = re.compile(rf"{_ENDS}[\"']? ?[:=] ?[\"']?{_SECOND}[^\d{{}}]{{0,80}}?{_BEGINS}\W{{1,5}}{_FIRST}")
-_START_THEN_LENGTH = re.compile(
+_END_THEN_START = rf"{_ENDS}[\"']? ?[:=] ?[\"']?{_SECOND}[^\d{{}}]{{0,80}}?{_BEGINS}\W{{1,5}}{_FIRST}"
+_START_THEN_LENGTH = (
     rf"{_BEGINS}{_LEADS_TO_TIME}{_ABOUT}{_FIRST}[^\d]{{0,80}}?\b(?:last(?:s|ing|ed)?(?: for)?|for) {_ABOUT}{_SECOND}"
 )
-_RANGE = re.compile(rf"{_FIRST}(?: mark)? ?(?:-{{1,2}}>?|~|\b(?:to|until|till|through)\b) ?{_ABOUT}{_SECOND}")
-_BETWEEN = re.compile(rf"\bbetween {_ABOUT}{_FIRST}(?: mark)? and {_ABOUT}{_SECOND}")
-_PAIR = re.compile(rf"(?:^|[\[(]) ?[\"']?{_FIRST}[\"']? ?[,; ] ?[\"']?{_SECOND}[\"']?(?:, ?{_NUMBER})? ?(?:[\])]|\.?$)")
+_RANGE = rf"{_FIRST}(?: mark)? ?(?:-{{1,2}}>?|~|\b(?:to|until|till|through)\b) ?{_ABOUT}{_SECOND}"
+_BETWEEN = rf"\bbetween {_ABOUT}{_FIRST}(?: mark)? and {_ABOUT}{_SECOND}"
+_PAIR = rf"(?:^|[\[(]) ?[\"']?{_FIRST}[\"']? ?[,; ] ?[\"']?{_SECOND}[\"']?(?:, ?{_NUMBER})? ?(?:[\])]|\.?$)"
 
 # A bare number is a time only if no noun follows it: "2 to 3 people" is no span.
 _NO_NOUN = re.compile(
@@ -76,7 +77,7 @@ def spans_in(answer: str, sentence: str = "") -> list[TextSpan]:
 
     found: list[tuple[range, TextSpan]] = []
     for pattern in (_START_THEN_END, _END_THEN_START, _RANGE, _BETWEEN, _PAIR, _START_THEN_LENGTH):
-        for match in pattern.finditer(text):
+        for match in re.finditer(pattern, text):
             extent = range(min(match.start("start"), match.start("end")), match.end())
             is_new = all(extent.stop <= other.start or other.stop <= extent.start for other, _ in found)
             if is_new and (span := _span(match, text)):
@@ -106,9 +107,9 @@ def _span(match: re.Match[str], text: str) -> TextSpan | None:
         return None
     if _NOT_THE_ANSWER.search(text, max(0, match.start() - 40), match.start()):
         return None
-    if start_unit is None and match.re in (_RANGE, _BETWEEN):  # in "1 to 2 minutes" the unit is that of both
+    if start_unit is None and match.re.pattern in (_RANGE, _BETWEEN):  # in "1 to 2 minutes" the unit is that of both
         start *= _scale_of_single_amount(match["end"])
-    if match.re is _START_THEN_LENGTH:
+    if match.re.pattern == _START_THEN_LENGTH:
         end += start
     return TextSpan(min(start, end), max(start, end), unit)
 

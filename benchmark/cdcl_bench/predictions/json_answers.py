@@ -1,6 +1,7 @@
 """The JSON and JSON Lines layouts of video LLMs and of single papers, each turned into plain records."""
 
 import re
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ def recognises(content: Content) -> bool:
     return content.head.startswith((b"{", b"["))
 
 
-def read(content: Content, depth: int | None) -> Predictions:
+def read(content: Content, depth: int | None, scores: Container[str]) -> Predictions:
     records = _records(content)
     if not records or not all(isinstance(record, dict) for record in records):
         raise InputError(f"{content.name}: holds no records of predictions.")

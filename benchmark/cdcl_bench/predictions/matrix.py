@@ -4,7 +4,7 @@ import io
 import math
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -124,7 +124,7 @@ def recognises(content: Content) -> bool:
     return content.data[:6] == npy.MAGIC_PREFIX or content.data[:4] == b"PK\x03\x04"
 
 
-def read(content: Content, depth: int | None) -> Similarities:
+def read(content: Content, depth: int | None, scores: Container[str]) -> Similarities:
     if content.data[:2] != b"PK":
         return Similarities(_array(content.data, content.name), source=content.name)
     try:

@@ -1,5 +1,6 @@
 """The JSON Lines of Moment-DETR and Lighthouse: `pred_relevant_windows` answer VMR, and `pred_saliency_scores` HD."""
 
+from collections.abc import Container
 from dataclasses import replace
 from itertools import chain
 
@@ -36,7 +37,7 @@ def recognises(content: Content) -> bool:
     return has_answers and b'"qid"' in content.head
 
 
-def read(content: Content, depth: int | None) -> Predictions:
+def read(content: Content, depth: int | None, scores: Container[str]) -> Predictions:
     lines = read_records(content, _Line)[1]
     ids, video_ids = [as_id(line.qid) for line in lines], [as_id(line.vid) for line in lines]
     videos, video = np.unique(video_ids, return_inverse=True)

@@ -1,4 +1,4 @@
-"""Gather the rows of a table into one ranked list a query."""
+"""Put each query's predictions in order, and say where their order and their scores disagree."""
 
 from collections import Counter
 from dataclasses import replace
@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from cdcl_bench.arrays import Floats, Ints
-from cdcl_bench.errors import InputError
+from cdcl_bench.errors import InputError, some
+from cdcl_bench.findings import Finding, counted
 from cdcl_bench.predictions.ranking import Ranking
+from cdcl_bench.tasks import Task
 
 
 def ordered_lists(query: Ints, ids: list[str], video: Ints, values: dict[str, Floats], place: str) -> Ranking:
@@ -51,6 +53,35 @@ def by_falling_score(ranking: Ranking) -> Ranking:
     if not _is_in_order(query, -ranking.score):
         ranking = ranking.take(np.lexsort((-ranking.score, query)), ranking.lengths)
     return replace(ranking, by_score=True)
+
+
+def doubts_about_order(ranking: Ranking, task: Task, has_ties: bool, place: str) -> list[Finding]:
+    """Where going by the scores would give other figures than going by the order of the lists."""
+    if ranking.score is None:
+        return []
+    findings = []
+    rising = ranking.queries_at(np.flatnonzero(ranking.continues_list() & (ranking.score[1:] > ranking.score[:-1])))
+    if rising:
+        text = (
+            f"the scores rise along {counted(len(rising), 'list', 'lists')} ({some(rising, 3)}). Recall goes by the "
+            "order of each list, as in the official evaluators. If the scores are meant to rank, sort by them."
+        )
+        findings.append(Finding(f"{task.name} rising scores", f"{place}: {text}"))
+
+    first = ranking.offsets[:-1][ranking.lengths > 1]
+    is_tied = ranking.score[first] == ranking.score[first + 1]
+    if task.searches_gallery:
+        is_tied &= ranking.video[first] != ranking.video[first + 1]
+        matters = not has_ties
+    else:  # in one video, spans with rounded scores tie now and then, and every layout settles that alike
+        matters = ranking.by_score and 2 * is_tied.sum() >= len(first)
+    if matters and is_tied.any():
+        text = (
+            f"the first two scores are tied in {counted(int(is_tied.sum()), 'list', 'lists')}. "
+            "The order in the file settles such ties, as in the official evaluators."
+        )
+        findings.append(Finding(f"{task.name} settled ties", f"{place}: {text}"))
+    return findings
 
 
 def _sort_key(values: dict[str, Floats], count: int) -> tuple[str | None, Floats]:

@@ -1,6 +1,6 @@
 """The table of `tables`, stored as Parquet."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import IO, Any
@@ -37,7 +37,7 @@ def _system_memory() -> Iterator[None]:
         pa.set_memory_pool(usual)
 
 
-def read(content: Content, depth: int | None) -> Predictions:
+def read(content: Content, depth: int | None, scores: Container[str]) -> Predictions:
     try:
         table, notes = _read_table(content)
     except (pa.ArrowException, OSError, KeyError) as error:

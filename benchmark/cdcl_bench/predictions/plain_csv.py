@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections.abc import Container
 from itertools import islice
 
 from cdcl_bench.errors import InputError
@@ -23,7 +24,7 @@ def recognises(content: Content) -> bool:
     return find_header(content, _fits) is not None
 
 
-def read(content: Content, depth: int | None) -> Predictions:
+def read(content: Content, depth: int | None, scores: Container[str]) -> Predictions:
     header = find_header(content, _fits)
     assert header is not None
     roles = roles_of(header.names, content.name)

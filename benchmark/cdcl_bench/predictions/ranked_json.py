@@ -1,6 +1,7 @@
 """Text-video ranked lists as JSON: `T2V` holds `{query_id, video_ids}` and `V2T` holds `{video_id, query_ids}`."""
 
 import re
+from collections.abc import Container
 from dataclasses import replace
 from itertools import pairwise
 from typing import IO
@@ -42,7 +43,7 @@ def recognises(content: Content) -> bool:
     return content.head.startswith(b"{") and bool(re.search(rb'"(?:T2V|V2T)"\s*:', content.head))
 
 
-def read(content: Content, depth: int | None) -> Predictions:
+def read(content: Content, depth: int | None, scores: Container[str]) -> Predictions:
     file = decode(content, _File)
     check_format(content.name, file.format_version, FORMAT_VERSION)
     tasks, candidates = {}, {}

@@ -2,7 +2,7 @@
 
 import gzip
 import os
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, cast
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 AnyPredictions = Predictions | Similarities
 Given: TypeAlias = "PathLike | AnyPredictions | pd.DataFrame | np.ndarray | Mapping[Any, Any]"
 
-# Each module has `recognises(content)` and `read(content, depth)`. The first to recognise a file reads it.
+# Each module has `recognises(content)` and `read(content, depth, scores)`. The first to recognise a file reads it.
 LAYOUTS = {
     "Parquet": parquet,
     "NumPy matrix": matrix,
@@ -45,10 +45,11 @@ LAYOUTS = {
 SUFFIXES = (".json", ".json.gz", ".parquet", ".npz")
 
 
-def read_predictions(given: Given, *, depth: int | None = None) -> AnyPredictions:
+def read_predictions(given: Given, *, depth: int | None = None, scores: bool | Container[str] = True) -> AnyPredictions:
     """From a file, a DataFrame, a dict of query ids to spans or texts, or a similarity matrix.
 
-    Reading only the first `depth` moments or videos of each query saves time and memory.
+    Reading only the first `depth` moments or videos of each query saves time and memory. So may naming in
+    `scores` the tasks whose scores are needed.
     """
     if isinstance(given, Predictions | Similarities):
         return given
@@ -58,9 +59,11 @@ def read_predictions(given: Given, *, depth: int | None = None) -> AnyPrediction
         is_frame = hasattr(given, "columns")
         return in_memory.from_frame(cast("pd.DataFrame", given)) if is_frame else Similarities(cast(Any, given))
     content = read_content(given)
+    if isinstance(scores, bool):
+        scores = TASKS if scores else ()
     for layout in LAYOUTS.values():
         if layout.recognises(content):
-            found: AnyPredictions = layout.read(content, depth)
+            found: AnyPredictions = layout.read(content, depth, scores)
             return first_predictions(found, depth) if isinstance(found, Predictions) else found
     content.refuse_foreign()
     raise InputError(f"{content.name}: is not a prediction file in a known layout ({'; '.join(LAYOUTS)}).")

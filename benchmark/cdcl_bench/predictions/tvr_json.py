@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -17,13 +17,14 @@ from cdcl_bench.arrays import Ints, offsets_of
 from cdcl_bench.datasets.ids import RawId, as_id, as_json_id
 from cdcl_bench.errors import InputError, check_format, some
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.json_text import decode
 from cdcl_bench.predictions.json_head import Head, head_of
+from cdcl_bench.predictions.json_outline import decode_outline, listed_text
 from cdcl_bench.predictions.json_rows import parse_lists
+from cdcl_bench.predictions.ordering import doubts_about_order
 from cdcl_bench.predictions.ranking import FORMAT_VERSION, Predictions, Ranking, concatenated
-from cdcl_bench.tasks import HD, TASKS, VCMR, VMR, VR
+from cdcl_bench.tasks import HD, TASKS, VCMR, VMR, VR, Task
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 21
 KEYS = {VCMR.name: "VCMR", VMR.name: "SVMR", VR.name: "VR", HD.name: "HD"}
 
 
@@ -49,32 +50,44 @@ def recognises(content: Content) -> bool:
     return content.head.startswith(b"{") and keys.search(content.data, 0, 1 << 24) is not None
 
 
-def read(content: Content, depth: int | None) -> Predictions:
-    file = decode(content, _File)
+def read(content: Content, depth: int | None, scores: Container[str]) -> Predictions:
+    """Scores are half of a file's digits, so outside the tasks in `scores` they are only sampled."""
+    file, lists = decode_outline(content, _File, b"predictions")
     check_format(content.name, file.format_version, FORMAT_VERSION)
     if file.SVMR and file.VMR:
         raise InputError(f"{content.name}: has both SVMR and VMR, which are one task. Keep one.")
     file.SVMR = file.SVMR or file.VMR
-    tasks = {}
+    index = _VideoIndex(file.video2idx, content.name) if file.video2idx else None
+    tasks, begun, findings = {}, {}, []
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        begun = {}
-        for task, key in KEYS.items():
-            if entries := getattr(file, key):
-                by_score = key in file.ranked_by_score
-                is_read_whole = by_score or TASKS[task].ranks == "clips"
-                parse = partial(_parse, task=task, depth=None if is_read_whole else depth, by_score=by_score)
-                begun[task] = pool.map(parse, _blocks(entries))
         try:
+            for task, key in KEYS.items():
+                if blocks := _blocks(getattr(file, key) or [], lists):
+                    by_score = key in file.ranked_by_score
+                    parse = partial(_parse, task=TASKS[task], index=index, depth=depth, by_score=by_score)
+                    is_sampled = len(blocks) > 1 and task not in scores and not by_score
+                    begun[task] = pool.map(partial(parse, scores=not is_sampled), blocks)
+                    if is_sampled:
+                        sample = parse(blocks[0], scores=True)
+                        place = f"{content.name}, {task}, of the first {len(sample.query_ids):,} queries"
+                        findings += doubts_about_order(sample, TASKS[task], False, place)
             for task, parts in begun.items():
                 tasks[task] = concatenated(parts)
         except InputError as error:
             raise InputError(f"{content.name}, {KEYS[task]}, {error}") from None
-    numbered = Predictions([], tasks, content.name, [], file.provenance, file.task_unstated, videos_are_numbers=True)
-    return named_videos(numbered, file.video2idx) if file.video2idx else numbered
+    return Predictions(
+        index.videos if index else [],
+        tasks,
+        content.name,
+        provenance=file.provenance,
+        task_unstated=file.task_unstated,
+        videos_are_numbers=index is None,
+        findings=tuple(findings),
+    )
 
 
 def named_videos(numbered: Predictions, video2idx: Mapping[str, int]) -> Predictions:
-    """Turn the file's video indices into ids."""
+    """Turn the video indices of a file that had no `video2idx` into ids."""
     index, tasks = _VideoIndex(video2idx, numbered.source), {}
     for task, ranking in numbered.tasks.items():
         try:
@@ -110,18 +123,28 @@ class _VideoIndex:
         return places
 
 
-def _blocks(entries: list[_Entry]) -> Iterator[list[_Entry]]:
+def _blocks(entries: list[_Entry], lists: list[memoryview]) -> list[list[_Entry]]:
+    for entry in entries:
+        entry.predictions = cast(msgspec.Raw, listed_text(entry.predictions, lists))
     block = np.cumsum([len(entry.predictions) for entry in entries]) // BLOCK_BYTES
-    for first, last in pairwise([0, *(np.flatnonzero(np.diff(block)) + 1).tolist(), len(entries)]):
-        yield entries[first:last]
+    edges = [0, *(np.flatnonzero(np.diff(block)) + 1).tolist(), len(entries)]
+    return [entries[first:last] for first, last in pairwise(edges) if first < last]
 
 
-def _parse(entries: list[_Entry], task: str, depth: int | None, by_score: bool) -> Ranking:
-    """The videos are still the file's indices, as floats."""
+def _parse(
+    entries: list[_Entry], task: Task, index: _VideoIndex | None, depth: int | None, by_score: bool, scores: bool
+) -> Ranking:
+    """Without an index, the videos stay the file's own numbers, as floats."""
     ids = [as_id(entry.desc_id) for entry in entries]
-    lengths, (video, start, end, score) = parse_lists([entry.predictions for entry in entries], ids, 4)
-    ranking = Ranking(ids, offsets_of(lengths), cast(Ints, video), score=score, by_score=by_score)
-    return (replace(ranking, start=start, end=end) if TASKS[task].timed else ranking).first(depth)
+    width = 4 if scores else 3
+    lengths, columns = parse_lists([entry.predictions for entry in entries], ids, width if task.timed or scores else 1)
+    start, end = columns[1:3] if task.timed else (None, None)
+    ranking = Ranking(
+        ids, offsets_of(lengths), cast(Ints, columns[0]), start, end, columns[3] if scores else None, by_score
+    )
+    if not by_score and task.ranks != "clips":
+        ranking = ranking.first(depth)
+    return replace(ranking, video=index.places(ranking)) if index else ranking
 
 
 def write(predictions: Predictions, file: IO[bytes]) -> None:

@@ -107,8 +107,9 @@ def _blind_note(result: Result) -> str | None:
     groups = list(result.subsets) or ["all"]
     parts: list[str] = []
     metric = next(iter(result.blind.values())).headline(VMR.name)
-    for name, blind in result.blind.items():
-        figures = " / ".join(_plain(blind.groups[group][VMR.name][metric]) for group in groups)
+    for name, whole in result.blind.items():
+        blind = whole.only({VMR.name: [metric]})
+        figures = " / ".join(_plain(blind.figures(result.members[group])[VMR.name][metric]) for group in groups)
         is_best = result.floor.chosen_on and not parts
         parts.append(f"{name} {figures} (the best on {result.floor.chosen_on})" if is_best else f"{name} {figures}")
     where = f" on {' / '.join(groups)}" if result.subsets else ""

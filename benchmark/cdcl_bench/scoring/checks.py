@@ -10,6 +10,7 @@ from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.findings import Finding, counted
 from cdcl_bench.measures.highlights import CLIP_SECONDS
+from cdcl_bench.predictions.ordering import doubts_about_order
 from cdcl_bench.predictions.provenance import Provenance
 from cdcl_bench.predictions.ranking import Predictions, Ranking
 from cdcl_bench.scoring.matching import candidate_videos, query_rows
@@ -85,18 +86,16 @@ def check_lists(
         )
     findings = []
     for task, ranking in predictions.tasks.items():
-        texts = {}
+        place, texts = f"{predictions.source}, {task}", {}
         if TASKS[task].ranks == "clips":
             _check_clips(predictions, task)
         else:
-            texts["rising scores"] = _rising_scores(ranking)
-            texts["settled ties"] = _ties_settled_by_order(predictions, task)
+            findings += doubts_about_order(ranking, TASKS[task], predictions.has_ties(task), place)
         if TASKS[task].ranks == "moments":
-            texts["reversed"] = _reversed_spans(ranking, f"{predictions.source}, {task}")
+            texts["reversed"] = _reversed_spans(ranking, place)
             if not unit_is_known:
                 _refuse_other_unit(predictions, task, queries, durations)
             texts["overshoot"] = _overshoots(ranking, _durations(predictions, durations))
-        place = f"{predictions.source}, {task}"
         findings += [Finding(f"{task} {topic}", f"{place}: {text}") for topic, text in texts.items() if text]
     return findings
 
@@ -112,37 +111,6 @@ def _check_clips(predictions: Predictions, task: str) -> None:
     if (is_off_grid := (start % CLIP_SECONDS != 0) | (start < 0)).any():
         place = ranking.place(int(is_off_grid.argmax()))
         raise InputError(f"{predictions.source}, {task}, {place}: a clip starts at a multiple of {CLIP_SECONDS:g} s.")
-
-
-def _rising_scores(ranking: Ranking) -> str | None:
-    if ranking.score is None:
-        return None
-    rows = np.flatnonzero(ranking.continues_list() & (ranking.score[1:] > ranking.score[:-1]))
-    if not len(rows):
-        return None
-    ids = ranking.queries_at(rows)
-    return (
-        f"the scores rise along {counted(len(ids), 'list', 'lists')} ({some(ids, 3)}). Recall goes by the order of "
-        "each list, as in the official evaluators. If the scores are meant to rank, sort the lists by them."
-    )
-
-
-def _ties_settled_by_order(predictions: Predictions, task: str) -> str | None:
-    ranking = predictions.tasks[task]
-    if ranking.score is None or predictions.has_ties(task):
-        return None
-    first = ranking.offsets[:-1][ranking.lengths > 1]
-    is_tied = ranking.score[first] == ranking.score[first + 1]
-    if TASKS[task].searches_gallery:
-        is_tied &= ranking.video[first] != ranking.video[first + 1]
-    elif not ranking.by_score or 2 * is_tied.sum() < len(first):  # spans with rounded scores tie now and then
-        return None
-    if not is_tied.any():
-        return None
-    return (
-        f"the first two scores are tied in {counted(int(is_tied.sum()), 'list', 'lists')}. "
-        "The order in the file settles such ties, as in the official evaluators."
-    )
 
 
 def _reversed_spans(ranking: Ranking, place: str) -> str | None:

@@ -23,7 +23,7 @@ from cdcl_bench.scoring.rules import Rules, ScoringOptions
 from cdcl_bench.scoring.targets import Splits, Target, find_target
 from cdcl_bench.scoring.views import View, views_of
 from cdcl_bench.splits.store import DEFAULT_DIR
-from cdcl_bench.tasks import TASKS
+from cdcl_bench.tasks import HD, TASKS, VMR
 
 
 def score(
@@ -34,23 +34,33 @@ def score(
     annotations: Annotations = (),
     splits_dir: PathLike = DEFAULT_DIR,
     seed: int = 0,
+    brief: bool = False,
     **options: Unpack[ScoringOptions],
 ) -> Result:
     """Score a file, a DataFrame, a dict or a matrix on a split, or against annotations alone.
 
     With neither, the built split and subset are found from the query ids. With both, the annotations supply
-    the split's labels. `seed` draws the resamples behind the intervals.
+    the split's labels. `seed` draws the resamples behind the intervals. With `brief`, only the
+    figures of the one-screen summary are computed.
     """
     rules, labels = Rules(**options), optional_annotations(annotations)
-    given = read_predictions(predictions, depth=DEPTH)
-    result = evaluate(given, find_target(given, split, subset, labels, splits_dir), rules, seed)
+    given = read_predictions(predictions, depth=DEPTH, scores=_tasks_that_read_scores(labels))
+    result = evaluate(given, find_target(given, split, subset, labels, splits_dir), rules, seed, brief)
     for finding in result.findings:
         subject = result.queries.source if finding.topic.startswith("labels") else given.source
-        warn_once([finding], about=(subject, result.queries.digest))
+        warn_once([finding], about=(subject, result.queries.source, result.queries.windows.sum()))
     return result
 
 
-def evaluate(given: AnyPredictions, target: Target, rules: Rules | None = None, seed: int = 0) -> Result:
+def _tasks_that_read_scores(labels: Queries | None) -> set[str]:
+    """Recall goes by the order of a list. Scores are read by HD, by mAP, and maybe by an added measure."""
+    tasks = {HD.name, *(name for name, task in TASKS.items() if task.added_measures)}
+    return tasks | {VMR.name} if labels is None or labels.protocol == "qvhighlights" else tasks
+
+
+def evaluate(
+    given: AnyPredictions, target: Target, rules: Rules | None = None, seed: int = 0, brief: bool = False
+) -> Result:
     """Score against known labels. Warnings are kept in the result and not logged."""
     rules = rules or Rules()
     findings = checks.check_provenance(given.provenance, target, given.source)
@@ -77,7 +87,7 @@ def evaluate(given: AnyPredictions, target: Target, rules: Rules | None = None, 
     findings += [*given.findings, *gallery_findings]
 
     views = views_of(given, queries, rules.strict_iou)
-    measures = {task: TASKS[task].measures(rules.ious) for task in views}
+    measures = {task: TASKS[task].measures(rules.ious, brief) for task in views}
     values = {}
     for task, view in views.items():
         try:
@@ -104,6 +114,7 @@ def evaluate(given: AnyPredictions, target: Target, rules: Rules | None = None, 
         ties=_tied_queries(views),
         longest_lists={task: view.longest_list for task, view in views.items()},
         by_paragraph=is_by_paragraph,
+        brief=brief,
     )
 
 

@@ -45,11 +45,11 @@ class _Search(NamedTuple):
     lists: Ranking
     videos: int
 
-    def rivals(self, depth: int | None = None) -> tuple[Ints, Ints]:
-        """The list and the video of each prediction that names a wrong video."""
+    def rivals(self, depth: int) -> tuple[Ints, Ints]:
+        """The list and the video of each of the first predictions that names a wrong video."""
         lists = self.lists.first(depth)
         number = owners(lists.offsets)
-        is_wrong = (lists.video != self.true_video[number]) & (lists.video >= 0)
+        is_wrong = (lists.video != np.repeat(self.true_video, lists.lengths)) & (lists.video >= 0)
         return number[is_wrong], lists.video[is_wrong]
 
 
@@ -113,7 +113,7 @@ def _searches(given: AnyPredictions, queries: Queries, has_gap: bool) -> list[_S
         ranking = given.tasks[task]
         if given.has_ties(task):
             ranking = _without_masked(ranking)
-        lists = Ranking(ranking.query_ids, ranking.offsets, candidate_videos(given, task, queries)[ranking.video])
+        lists = Ranking(ranking.query_ids, ranking.offsets, candidate_videos(given, task, queries).take(ranking.video))
         searches.append(_Search(true_videos(given, task, queries), lists, len(queries.videos)))
     return searches
 
@@ -169,14 +169,14 @@ def _same_few_videos(search: _Search) -> bool:
     lists = search.lists
     if lists.lengths.min() == 0 or not 5 <= np.median(lists.lengths) <= search.videos / 2:
         return False
+    is_true = lists.video == np.repeat(search.true_video, lists.lengths)
+    if not np.logical_or.reduceat(is_true, lists.offsets[:-1]).all():
+        return False
     weights = np.random.default_rng(0).integers(1 << 40, size=search.videos + 1)
     content = np.add.reduceat(weights[lists.video], lists.offsets[:-1])  # equal for equal sets, in any order
     group = np.unique(content, return_inverse=True)[1]
     group_of_pair = np.unique(group.astype(np.int64) * search.videos + search.true_video) // search.videos
-    if np.mean(np.bincount(group_of_pair)[group] >= 3) < 0.8:
-        return False
-    is_true = lists.video == np.repeat(search.true_video, lists.lengths)
-    return bool(np.logical_or.reduceat(is_true, lists.offsets[:-1]).all())
+    return bool(np.mean(np.bincount(group_of_pair)[group] >= 3) >= 0.8)
 
 
 def _within_batches(search: _Search) -> bool:
@@ -198,7 +198,7 @@ def _within_batches(search: _Search) -> bool:
 
 def _closed_group(search: _Search) -> bool:
     """Whether following long lists from video to video never leads out of one half of the gallery."""
-    number, video = search.rivals(TOP)
+    number, video = search.rivals(10)
     true_video = search.true_video[number]
     if len(video) < 5 * len(search.true_video):
         return False

@@ -48,6 +48,7 @@ class Result:
     notes: list[str] = field(default_factory=list)  # on conventions that the figures depend on
     ties: dict[str, int] = field(default_factory=dict)  # queries whose true answer is tied, by task
     by_paragraph: bool = False
+    brief: bool = False  # only the figures of the summary were computed
 
     def __repr__(self) -> str:
         return f"<{', '.join(self.values)} on {self.queries.source}>"
@@ -78,9 +79,10 @@ class Result:
         def is_shown(measure: Measure) -> bool:
             if level < Shown.EXPORTS and measure.k > max(longest, 1) and (longest <= 1 or is_cut_off):
                 return False
-            return measure.shown <= level or (measure.name in TASKS[task].columns and measure.k > 1)
+            return measure.shown <= level or TASKS[task].in_summary(measure)
 
-        return [name for name in self.metrics[task] if is_shown(self.measures[task][name])]
+        measures, values = self.measures[task], self.values[task]
+        return [name for name in values if is_shown(measures[name]) and not np.isnan(values[name]).all()]
 
     def headline(self, task: str) -> str:
         """The task's own, or its first metric where --iou leaves that out."""
@@ -176,7 +178,7 @@ class Result:
     @cached_property
     def blind(self) -> "dict[str, Result]":
         """The VMR of blind baselines on the same queries. With training labels, the first is the best on val."""
-        results, measures = {}, VMR.measures(self.rules.ious)
+        results, measures = {}, VMR.measures(self.rules.ious, self.brief)
         for name, predictions in self.floor.predictions.items():
             view = views_of(predictions, self.queries, self.rules.strict_iou)[VMR.name]
             results[name] = replace(

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from cdcl_bench.arrays import Floats, Ints
 
@@ -24,6 +23,8 @@ class Estimate(NamedTuple):
 
 def t_quantile(degrees: float) -> float:
     """Student's 97.5% point."""
+    from scipy.special import stdtrit  # figures without intervals need no SciPy
+
     return float(stdtrit(max(degrees, 1), 0.975))
 
 
