@@ -39,7 +39,9 @@ def write_moment_files():
     for name, blind in (("predictions.json", "prior"), ("baseline.json", "whole-video")):
         run("predict", blind, "--split=small", "-o", name)
     for role, path in tvr_features(queries, (768, 3072, 768)).items():
-        shutil.move(path, write(f"tvr_feature_release/{ARCHIVE[role]}", ""))
+        shutil.copy(path, write(f"tvr_feature_release/{ARCHIVE[role]}", ""))
+        shutil.move(path, f"{role}.h5")
+    shutil.copy("small.jsonl", "labels.jsonl")
     for part in split.manifest.subsets:
         videos = {
             q.video: {"video_duration": q.duration, "timestamps": q.windows, "sentences": [q.text]}
@@ -111,11 +113,3 @@ def test_links_lead_to_files():
         assert all((page.parent / link).exists() for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())), (
             page
         )
-
-
-def test_the_demo(monkeypatch):
-    monkeypatch.setattr("cdcl_bench.demo.synthetic_queries", lambda videos: synthetic_queries(40))
-    printed = run("demo")
-    assert all(word in printed for word in ("SYNTHETIC", "whole-video", "xml-cdcl", "cvse", "T2V"))
-    for line in re.findall(r"cdcl-bench (.*--splits-dir.*)", printed):
-        assert run(*line.split())

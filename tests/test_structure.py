@@ -16,7 +16,7 @@ LAYERS = {
     "cdcl_bench": "errors findings arrays spans progress files datasets features splits measures tasks predictions "
     "blind statistics scoring probes diagnosis presentation plots converting report contests leaderboard demo cli "
     "__main__",
-    "cdcl_baselines": "devices ranks features models acceleration data runs searching training demo cli",
+    "cdcl_baselines": "devices ranks features models acceleration data runs searching training demo cli probing",
 }
 ORDER = [f"{package}.{part}" for package, parts in LAYERS.items() for part in parts.split()]
 

@@ -159,9 +159,3 @@ def labelled_matrix(given: Similarities, queries: Queries, gallery: Collection[s
         matrix = matrix.T
         findings += (Finding("turned", f"{given.source}: is videos by texts, and was turned to be texts by videos."),)
     return replace(given, matrix=matrix, query_ids=query_ids, video_ids=video_ids, findings=findings)
-
-
-def __getattr__(name: str) -> object:  # until the last importer has moved to `targets`
-    if name != "Target":
-        raise AttributeError(name)
-    return getattr(__import__("cdcl_bench.scoring.targets", fromlist=[name]), name)
