@@ -60,6 +60,15 @@ def test_a_model_that_never_finds_a_moment_at_an_edge_is_not_cleared(medium):
     assert medium.result(spans).verdict != "does not lean"
 
 
+def test_rounding_on_the_threshold_is_no_lean():
+    source = synthetic_queries(100)
+    probe = make_probe("p", annotations=source, clip_seconds=1.5)
+    start, end = probe.queries.windows.T
+    first_half = np.stack([start, (start + end) / 2 - 1e-7 * start], axis=1)
+    result = score_probe(probe, cdcl_bench.predictions_from_arrays(probe.queries.ids, first_half))
+    assert result.by_place[0]["R1@0.5"] > result.by_place[1]["R1@0.5"] + 10 and result.verdict != "leans"
+
+
 def test_a_small_sample_cannot_clear_and_says_how_many_queries_would():
     small = Simulation(0, queries=30)
     result = small.result(small.perfect())

@@ -23,6 +23,9 @@ FIRST, MIDDLE, LAST = 0, 2, 4
 INNER = slice(1, 4)
 OTHER_PLACES = len(PLACES) - 1
 POSITIONS = 8  # at which each of a query's five predicted lengths is tried
+# Labels and spans on one grid often have an IoU of exactly the threshold. Rounding would decide those by place, as
+# times near zero are more exact, so an IoU this near counts as on the threshold.
+ON_THRESHOLD = 1e-5
 AT_EDGE = 0.02  # a boundary within this fraction of the video from an edge touches it
 
 
@@ -31,7 +34,6 @@ class Answers:
     """One run's top spans on the move probe. An unanswered query has a span of no length."""
 
     probe: Probe
-    recall: Floats
     start: Floats
     end: Floats
     threshold: float
@@ -40,6 +42,10 @@ class Answers:
     @cached_property
     def duration(self) -> Floats:
         return self.probe.queries.duration[self.probe.moved]
+
+    @cached_property
+    def recall(self) -> Floats:
+        return self._hits(self.probe.moved, self.start, self.end)
 
     @cached_property
     def scattered(self) -> Floats:
@@ -130,7 +136,8 @@ class Answers:
     @cached_property
     def _moment(self) -> Floats:
         """(queries, places, 2) seconds of each query's longest window."""
-        return self.probe.queries.main_moments[self.probe.moved] * self.duration[..., None]
+        in_the_middle = self.probe.queries.main_moments[self.probe.moved[:, MIDDLE]] * self.duration[:, :1]
+        return in_the_middle[:, None, :] + self._shifts[:, :, [MIDDLE]]
 
     @cached_property
     def _placed_at_random(self) -> tuple[Floats, Floats]:
@@ -143,17 +150,16 @@ class Answers:
 
     def _hits(self, rows: Ints, start: Floats, end: Floats) -> Floats:
         overlap = self._overlap(rows, start, end)
-        return 100.0 * (overlap > self.threshold if self.strict else overlap >= self.threshold)
+        return 100.0 * (overlap >= self.threshold + (ON_THRESHOLD if self.strict else -ON_THRESHOLD))
 
     def _overlap(self, rows: Ints, start: Floats, end: Floats) -> Floats:
         rows, start, end = np.broadcast_arrays(rows, start, end)
         return deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0].reshape(rows.shape)
 
 
-def answers_of(probe: Probe, result: Result, metric: str, threshold: float) -> Answers:
+def answers_of(probe: Probe, result: Result, threshold: float) -> Answers:
     start, end = np.nan_to_num(result.top_spans()).T
-    recall = 100 * result.values[VMR.name][metric]
-    return Answers(probe, recall[probe.moved], start[probe.moved], end[probe.moved], threshold, result.rules.strict_iou)
+    return Answers(probe, start[probe.moved], end[probe.moved], threshold, result.rules.strict_iou)
 
 
 @lru_cache(maxsize=1)  # every method that is scored on a probe asks for it

@@ -44,7 +44,7 @@ def score_probe(
     threshold = THRESHOLD if THRESHOLD in thresholds else thresholds[0]
     metric, found = f"R1@{threshold:g}", None
     if len(probe.moved):
-        runs = [answers_of(probe, result, metric, threshold) for result in method.results]
+        runs = [answers_of(probe, result, threshold) for result in method.results]
         found = findings(runs, margin, method.pooled.seed)
     return ProbeResult(name, probe, method.pooled, metric, found, len(predictions))
 
