@@ -60,7 +60,9 @@ def inflate(results):
 def test_ranks_marks_and_downloads(split):
     fill(split)
     assert "All 5" in run("leaderboard", "check")
-    (board,) = build()
+    (board,) = build(repository="https://example.org/board/")
+    assert 'href="https://example.org/board"' in Path("site/submit.html").read_text()
+    assert "https://example.org/board/tree/HEAD/submissions/a" in Path("site/entries/a.html").read_text()
     assert list(ranks(board).items()) == [("a", 1), ("b", 2), ("c", 3), ("peeked", None), ("dual", None)]
     assert [row.behind_first for row in board.ranked] == [False, False, True]
     (table,) = Path("site/downloads").glob("*.csv")

@@ -23,7 +23,7 @@ jobs:
         run: for recipe in splits/*/recipe.json; do cdcl-bench make-split "$(basename "$(dirname "$recipe")")"; done
       - name: Recompute every entry, downloading predictions that are entered by URL
         run: cdcl-bench leaderboard check
-      - run: cdcl-bench leaderboard build -o site
+      - run: cdcl-bench leaderboard build -o site --repository "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY"
       - uses: actions/upload-pages-artifact@v3
         with:
           path: site

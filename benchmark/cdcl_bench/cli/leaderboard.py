@@ -83,6 +83,7 @@ def check(**given: Any) -> None:
 @leaderboard.command()
 @click.option("-o", "--output", default="site", metavar="DIR", help="The folder of the site.")
 @click.option("--reports/--no-reports", default=True, help="Write the report of each new or changed entry.")
+@_text_option("--repository", metavar="URL", help="The GitHub repository that takes entries, to link to.")
 @_COPIES
 @options.splits_dir
 @_FOLDER

@@ -8,7 +8,7 @@ from itertools import groupby
 from pathlib import Path
 
 from cdcl_bench.datasets.reading import Paths
-from cdcl_bench.errors import some
+from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.inputs import protecting_inputs
 from cdcl_bench.leaderboard.boards import Board, Row, boards_of, plain_name
@@ -62,16 +62,20 @@ def build_site(
     splits_dir: PathLike = DEFAULT_DIR,
     copies: Paths = (),
     reports: bool = True,
+    repository: str = "",
 ) -> list[Board]:
     """Write the site, and return its tables. Nothing is downloaded.
 
     An entry whose labels and predictions are at hand is recomputed, once, and gets a report. Any other is marked as
-    unchecked. Without `reports`, those of the last build are kept and no new ones are made.
+    unchecked. Without `reports`, those of the last build are kept and no new ones are made. `repository` is the
+    GitHub address that entries are submitted to.
     """
+    if repository and not repository.startswith("https://"):
+        raise InputError("--repository must be an address that begins with https://.")
     site, sources = SiteFolder(Path(output)), Sources(splits_dir, copies, download=False)
     entries = read_entries(folder, sources)
     boards = boards_of(entries)
-    pages = _Pages(boards, entries)
+    pages = _Pages(boards, entries, repository.rstrip("/"))
     files = pages.shared_files()
     reasons = {entry.name: why_no_report(entry, sources) for entry in entries}
     reportable = [entry for entry in entries if not reasons[entry.name]]
@@ -95,7 +99,8 @@ def build_site(
 
 
 class _Pages:
-    def __init__(self, boards: list[Board], entries: list[Entry]) -> None:
+    def __init__(self, boards: list[Board], entries: list[Entry], repository: str) -> None:
+        self.repository = repository
         by_task = groupby(boards, lambda board: (board.split, board.subset, board.task))
         self.task_pages = [TaskPage(*key, sorted(own, key=_prominence)) for key, own in by_task]
         built_in = {f"{name}@v1": recipe.description for name, recipe in recipes().items()}
@@ -152,7 +157,7 @@ class _Pages:
 
     def _page(self, template: str, title: str, root: str, **values: object) -> bytes:
         shared = {"TASKS": TASKS, "conditions": conditions, "descriptions": self.descriptions}
-        return page(template, title=title, root=root, **shared, **values)
+        return page(template, title=title, root=root, repository=self.repository, **shared, **values)
 
 
 def _prominence(board: Board) -> tuple[bool, bool, float]:
