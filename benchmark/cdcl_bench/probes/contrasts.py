@@ -43,19 +43,23 @@ BONFERRONI = 2 * len(DESIGNS)  # turns a one-sided p-value into that of so many 
 class Contrast:
     """A difference between places, in points of recall.
 
-    `neutral` is the range that models with no prior give. `excesses` is the difference less that of each such model,
-    and `columns` holds the same for every seed and query.
+    `excesses` is the difference less that of each model with no prior, the first of which has none at all.
+    `columns` holds the same for every seed and query.
     """
 
     design: Design
-    difference: Mean
-    neutral: tuple[float, float]
     excesses: list[Mean]
     columns: list[Floats]
 
     @property
     def estimate(self) -> Estimate:
-        return self.difference.estimate
+        return self.excesses[0].estimate
+
+    @property
+    def neutral(self) -> tuple[float, float]:
+        """The range that models with no prior give."""
+        values = [self.excesses[0].value - each.value for each in self.excesses]
+        return min(values), max(values)
 
     @property
     def sign(self) -> int:
@@ -77,18 +81,17 @@ class Contrast:
         return self.neutral[0] - margin <= self.estimate.low and self.estimate.high <= self.neutral[1] + margin
 
     def with_more_videos(self, factor: float) -> "Contrast":
-        excesses = [each.with_more_videos(factor) for each in self.excesses]
-        return replace(self, difference=self.difference.with_more_videos(factor), excesses=excesses)
+        return replace(self, excesses=[each.with_more_videos(factor) for each in self.excesses])
 
 
 def contrasts(runs: list[Answers], video: Ints, seed: int) -> list[Contrast]:
     """Of one method, which has a run for each of its seeds."""
-    found = []
+    columns_of = {}
     for design in DESIGNS:
         observed, *references = np.stack([design.measure(run) for run in runs], axis=1)
-        references = [np.zeros_like(observed), *references]
-        neutral = [float(reference.mean()) for reference in references]
-        columns = [observed - reference for reference in references]
-        excesses = means(columns, video, seed)
-        found.append(Contrast(design, excesses[0], (min(neutral), max(neutral)), excesses, columns))
-    return found
+        columns_of[design.name] = [observed, *(observed - reference for reference in references)]
+    resampled = iter(means([column for columns in columns_of.values() for column in columns], video, seed))
+    return [
+        Contrast(design, [next(resampled) for _ in columns_of[design.name]], columns_of[design.name])
+        for design in DESIGNS
+    ]
