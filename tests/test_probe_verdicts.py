@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 import cdcl_bench
+from cdcl_baselines.demo import write_synthetic_features
 from cdcl_bench.datasets.synthetic import synthetic_queries
 from cdcl_bench.plots.places import plot_places
 from cdcl_bench.presentation.probes import conclusion
@@ -175,3 +176,24 @@ def test_run_gives_what_score_gives_for_the_predictions_that_it_keeps(split):
     printed = json.loads(run("probe", "run", "fixed-window", "--split=toy", "--format=json", "-o", "p"))
     assert printed["verdict"] == "leans"
     assert printed == json.loads(run("probe", "score", "p", "fixed-window=p/predictions.parquet", "--format=json"))
+
+
+def test_run_in_memory_gives_what_make_predict_and_score_give(split):
+    features = write_synthetic_features(split.queries(), Path("features"))
+    inputs = ["--video", features["video"], "--queries", features["queries"]]
+    sample = ["--split=toy", "--at-most=30", "--kind=move", "--kind=pad", "--kind=swap"]
+    run("probe", "make", *sample, *inputs, "-o", "p")
+    run(
+        "predict",
+        "similarity",
+        "--annotations=p/queries.jsonl",
+        "--video=p/video",
+        "--queries=p/queries",
+        "-o",
+        "s.json",
+    )
+    by_files = json.loads(run("probe", "score", "p", "s.json", "--format=json"))
+    in_memory = json.loads(run("probe", "run", "similarity", *sample, *inputs, "--format=json"))
+    assert all(in_memory[key] == by_files[key] for key in ("probe_digest", "verdict", "contrasts"))
+    assert in_memory["pad"]["15"]["mIoU"] == pytest.approx(by_files["pad"]["15"]["mIoU"])
+    assert in_memory["anywhere"]["R1@0.5"] > 3 * in_memory["swap"]["R1@0.5"]

@@ -74,5 +74,7 @@ def _figures(predictions: Path, split: Split) -> dict[str, float]:
 
 
 def _probed(name: str, split: Split, folder: Path, device: str) -> ProbeResult:
-    model = name if name in BLIND else folder / "runs" / name
-    return run_probe(model, folder / "probes" / name, split=split, device=device, name=name)
+    kept_in = folder / "probes" / name
+    if name in BLIND:
+        return run_probe(name, kept_in, split=split)
+    return run_probe(folder / "runs" / name, kept_in, split=split, device=device, name=name)

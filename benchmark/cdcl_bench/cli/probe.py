@@ -1,6 +1,7 @@
 """`probe make`, `probe score` and `probe run`."""
 
 import shlex
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -115,9 +116,13 @@ def run(style: str, figure: str | None, **given: Any) -> None:
 
 
 def _check_figure(figure: str | None) -> None:
+    """Before the work, not after it."""
     if figure:
         from cdcl_bench.files.atomic import check_writable
+        from cdcl_bench.plots.saving import METADATA
 
+        if Path(figure).suffix.lower().removeprefix(".") not in METADATA:
+            raise click.BadParameter("its name must end in .png, .pdf or .svg.", param_hint="--figure")
         check_writable(figure)
 
 

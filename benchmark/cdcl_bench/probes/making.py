@@ -34,6 +34,7 @@ def make_probe(output: PathLike, **options: Unpack[ProbeOptions]) -> Probe:
     """Write a probe for the user's own code to answer. Call it again to finish one that was interrupted."""
     prepared = prepare(**options)
     folder = Path(output)
+    _check_inputs(folder, prepared)
     _check_disk(folder, _bytes_needed(prepared))
     arguments = write_probe(folder, prepared)
     log.info("Wrote %s. Run your model on: %s", folder, shlex.join(arguments))
@@ -43,8 +44,7 @@ def make_probe(output: PathLike, **options: Unpack[ProbeOptions]) -> Probe:
 def write_probe(folder: Path, prepared: Prepared) -> list[str]:
     """Returns the arguments that name what was written, as `cdcl-bench predict` takes them."""
     plan, streams, query_features = prepared
-    inputs = [*streams, query_features] if query_features else streams
-    manifest = msgspec.structs.replace(plan.probe.manifest, inputs=[_stamp(each.paths) for each in inputs])
+    manifest = msgspec.structs.replace(plan.probe.manifest, inputs=[_stamp(each.paths) for each in prepared.inputs])
     _check_folder(folder, manifest)
     arguments = ["--annotations", str(folder / QUERIES)]
     with locked(folder):
@@ -70,6 +70,14 @@ def write_probe(folder: Path, prepared: Prepared) -> list[str]:
 def _stamp(paths: list[Path]) -> str:
     states = [path.stat() for path in paths]
     return stamp_of([(state.st_size, state.st_mtime_ns) for state in states])
+
+
+def _check_inputs(folder: Path, prepared: Prepared) -> None:
+    for given in prepared.inputs:
+        if not given.paths:
+            raise InputError("Arrays in memory have no layout to be written in. Pass a path, or use probe_model.")
+        if folder.resolve().is_relative_to(Address.of(given.name).path.resolve()):
+            raise InputError(f"{folder}: lies within {given.name}, whose files it would join. Choose another folder.")
 
 
 def _check_folder(folder: Path, manifest: Manifest) -> None:
@@ -108,7 +116,7 @@ def _check_disk(folder: Path, needed: int) -> None:
 
 def _stream_folders(folder: Path, streams: list[Stream]) -> list[Path]:
     """One video stream goes into `video`, and each of several into a folder of its own name within that."""
-    names = [Address.of(each.name).path.resolve().stem for each in streams if not each.is_subtitles and each.paths]
+    names = [Address.of(each.name).path.resolve().stem for each in streams if not each.is_subtitles]
     if len(set(names)) < len(names):
         names = [f"{number}-{name}" for number, name in enumerate(names, 1)]
     video = [folder / "video" / name for name in names] if len(names) > 1 else [folder / "video"]

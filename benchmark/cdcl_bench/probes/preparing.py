@@ -42,6 +42,10 @@ class Prepared(NamedTuple):
     streams: list[Stream]
     query_features: FeatureFiles | None
 
+    @property
+    def inputs(self) -> list[Stream | FeatureFiles]:
+        return [*self.streams, self.query_features] if self.query_features else [*self.streams]
+
 
 def prepare(**options: Unpack[ProbeOptions]) -> Prepared:
     if unknown := options.keys() - ProbeOptions.__annotations__.keys():

@@ -87,8 +87,8 @@ def run_probe(
     if scoring.get("units") not in (None, "seconds"):
         raise InputError("The bundled models answer in seconds. Leave out --units.")
     if model in BLIND:
-        if settings:
-            raise InputError(f"{model} takes no --set here. Choose its seed with --seed.")
+        if settings or model_files or device not in ("auto", "cpu"):
+            raise InputError(f"{model} takes no --set, --device or --model-file here. Choose its seed with --seed.")
         plan = prepare(**making).plan
         train = _training_labels(making)
         predictions = blind_predictions(str(model), plan.probe.queries, train, seed=making.get("seed", 0))

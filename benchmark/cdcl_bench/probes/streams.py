@@ -47,7 +47,7 @@ class InMemory(FeatureFiles):
         return (Size.of(rows.shape, rows.itemsize) for rows in (self.read(key).rows for key in keys))
 
     def write_like(self, folder: Path, keys: list[str], copies: Copier) -> str:
-        raise InputError(f"{self.name}: have no layout to be written in. Pass a path, or use probe_model.")
+        raise TypeError("Arrays in memory have no layout.")
 
 
 def open_arrays(source: Source) -> FeatureFiles:
@@ -59,6 +59,8 @@ class ArrayStream:
 
     def __init__(self, files: FeatureFiles, videos: list[str], is_subtitles: bool = False) -> None:
         self.files, self.name, self.paths, self.is_subtitles = files, files.name, files.paths, is_subtitles
+        if files.origin.max_frames:
+            raise InputError(f"{self.name}: holds a few chosen frames of each video, and not a row for every clip.")
         present = [video for video in videos if video in files.stored_names]
         if not present:
             files.require(videos, "videos")
