@@ -65,12 +65,12 @@ def layouts(record):
         ),
     )
     yield "long decimals", changed(lambda rows: [[v, a + rng.random(), b + 1 + rng.random(), s] for v, a, b, s in rows])
-    yield "1,000 guesses a query", changed(lambda rows: rows * 10, ["VCMR"])
+    yield "1,000 predictions a query", changed(lambda rows: rows * 10, ["VCMR"])
     yield "ragged lists", changed(lambda rows: rows[: rng.randint(1, 100)])
     yield "rows of mixed width", changed(lambda rows: [row + [0.5] * (i % 2) for i, row in enumerate(rows)])
     yield "text in the rows", changed(lambda rows: [[*row, "clip"] for row in rows])
     yield "NaN scores", changed(lambda rows: [[*row[:3], float("nan")] for row in rows])
-    yield "one guess a query", changed(lambda rows: rows[:1])
+    yield "one prediction a query", changed(lambda rows: rows[:1])
 
 
 def tenfold(record, labels):
@@ -101,15 +101,15 @@ def on_full_split(labels, tool, checkout):
 
 
 def qvhighlights(checkout, folder):
-    paths = folder / "sample_val_preds.jsonl", folder / "highlight_val_release.jsonl"
-    guesses, truth = (list(map(json.loads, path.read_text().splitlines())) for path in paths)
+    paths = folder / "published/cg-detr.jsonl", folder / "highlight_val_release.jsonl"
+    predictions, truth = (list(map(json.loads, path.read_text().splitlines())) for path in paths)
     peer = imported(checkout, "standalone_eval.eval")
     with contextlib.redirect_stdout(io.StringIO()):
-        theirs = seconds(lambda: peer.eval_moment_retrieval(guesses, truth, verbose=False))
+        theirs = seconds(lambda: peer.eval_submission(predictions, truth, verbose=False))
     given, labels = cdcl_bench.read_predictions(paths[0]), cdcl_bench.read_annotations(paths[1])
     for name, (a, b) in {"loaded": (given, labels), "with reading, the peer without": paths}.items():
         report(
-            f"QVHighlights in process, {name}",
+            f"QVHighlights with highlights, in process, {name}",
             seconds(lambda a=a, b=b: official_qvhighlights(cdcl_bench.score(a, annotations=b)), 7),
             theirs,
         )
