@@ -36,6 +36,7 @@ MODELS = {
     "xml-cdcl-cosine": MOMENT,
     "reloclnet-cosine-rotation": MOMENT | {"length_prior": 0, "span_choice": "likeliest"},
     "reloclnet-cdcl": MOMENT | {"cosine": False},
+    "position-free": TRAINING | {"width": 16, "dropout": 0, "input_dropout": 0},
     "clip4clip": TEXT_VIDEO,
     "cvse": TEXT_VIDEO | {"dropout": 0, "dictionary_size": 4, "paragraphs": False},
 }

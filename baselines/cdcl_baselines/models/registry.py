@@ -14,6 +14,7 @@ from cdcl_baselines.models.cdcl import WithCDCL
 from cdcl_baselines.models.clip4clip import CLIP4Clip
 from cdcl_baselines.models.cosine import WithCosinePath
 from cdcl_baselines.models.cvse import CVSE
+from cdcl_baselines.models.position_free import PositionFree
 from cdcl_baselines.models.protocol import Model, MomentModel, Setup, Wrapper
 from cdcl_baselines.models.reloclnet import ReLoCLNet
 from cdcl_baselines.models.settings import settings_from
@@ -23,6 +24,7 @@ from cdcl_bench.blind import BLIND
 from cdcl_bench.errors import InputError, some
 
 MODELS: dict[str, type[Model]] = {
+    "position-free": PositionFree,
     "xml": XML,
     "reloclnet": ReLoCLNet,
     "similarity": Similarity,
