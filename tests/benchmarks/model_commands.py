@@ -42,7 +42,7 @@ def trained(model, **settings):
 
 
 def on_features(encoder, batch_size):
-    """The command `search` builds the index, and the call after it finds that in the cache."""
+    """The command `search` builds the index, and the call after it opens that from the cache."""
     return {
         f"extract queries --split s --encoder {encoder} -o new-queries": lambda: models.extract_queries(
             "a.jsonl", "new-queries", encoder=encoder

@@ -1,19 +1,27 @@
 """Training steps and corpus search beside the released XML and ReLoCLNet, at TVR's shapes.
 
 python -m tests.benchmarks.moment_models tvr_val_release.jsonl --tvr TVRetrieval --reloclnet ReLoCLNet
+
+Steps in bfloat16 are timed only on a processor that computes in it.
 """
 
 import argparse
 import logging
 import statistics
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
+import msgspec
+import numpy as np
 import torch
 
 import cdcl_bench
 from cdcl_baselines.data.corpus import Corpus
 from cdcl_baselines.data.moments import stored_queries
+from cdcl_baselines.devices import choose_precision
+from cdcl_baselines.models.settings import DECODER_SETTINGS
+from cdcl_baselines.models.xml import PAPER
 from cdcl_baselines.searching.index import Index
 from cdcl_baselines.searching.moments import MomentSearch
 from cdcl_baselines.training.stepping import Stepper
@@ -23,7 +31,8 @@ from tests.peers import imported
 from tests.released_models import padded_inputs, released
 
 CPU = torch.device("cpu")
-WARM, TIMED, ROUND = 40, 30, 6  # kernels are compiled for each new shape; an epoch of TVR has 2,000 steps
+PAPER_DECODER = {key: PAPER[key] for key in DECODER_SETTINGS if key in PAPER}
+WARM, TIMED, ROUND = 40, 18, 6  # kernels are compiled for each new shape; an epoch of TVR has 2,000 steps
 
 
 def training(name, checkout, queries, stores):
@@ -39,7 +48,7 @@ def training(name, checkout, queries, stores):
         optimiser.step()
 
     steppers = {}
-    for precision in ("float32", "bfloat16"):
+    for precision in dict.fromkeys(["float32", str(choose_precision(CPU)).removeprefix("torch.")]):
         own = model_and_batches(name, queries, stores, 32, 0, precision=precision)[0]
         steppers[precision] = Stepper(own, CPU)
         for batch in batches[:WARM]:
@@ -102,15 +111,25 @@ def search(name, queries, copies, checkout=None, device=CPU, **values):
     model = model_and_batches(name, queries, stores, 1, 0, **values)[0].to(device).eval()
     corpus = Corpus.of_stores(stores, durations, model.settings)
     theirs = checkout and 1000 * released_search(checkout, model, corpus, queries, stores)
-    finder, ids, videos = (
-        MomentSearch(model, Index.build(model, corpus, device)),
-        queries.ids[:3000],
-        corpus.places(queries)[:3000],
-    )
-    ours = seconds(
-        lambda: finder.run(ids, lambda rows: stored_queries(stores["queries"], ids[rows], model.settings), videos), 2
-    )
-    report(f"{name} search, {len(durations):,} videos, float32, a query", 1000 * ours / len(ids), theirs, "ms")
+    index, ids, videos = Index.build(model, corpus, device), queries.ids[:2048], corpus.places(queries)[:2048]
+
+    def timed(label, own_index):
+        found, finder = [], MomentSearch(model, own_index)
+
+        def read(rows):
+            return stored_queries(stores["queries"], ids[rows], model.settings)
+
+        ours = seconds(lambda: found.append(finder.run(ids, read, videos)), 3 if copies == 1 else 1)
+        report(f"{name} search, {len(durations):,} videos, {label}, a query", 1000 * ours / len(ids), theirs, "ms")
+        return np.sort(found[0].tasks["VR"].video.reshape(len(ids), -1))
+
+    best = timed("default decoder", index)
+    if index.coarse:
+        same = (timed("float32 alone", replace(index, coarse=[])) == best).all(axis=1)
+        print(f"The best 100 videos are the same for {same.sum()} of {len(same)} queries.")
+    if checkout:
+        model.settings = msgspec.structs.replace(model.settings, **PAPER_DECODER)
+        timed("the peer's decoder", index)
 
 
 if __name__ == "__main__":
@@ -118,12 +137,14 @@ if __name__ == "__main__":
     parser.add_argument("annotations")
     parser.add_argument("--tvr", required=True, help="a checkout of jayleicn/TVRetrieval")
     parser.add_argument("--reloclnet", help="a checkout of 26hzhang/ReLoCLNet")
+    parser.add_argument("--only", choices=["steps", "search", "large-search"])
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     labels = cdcl_bench.read_annotations(given.annotations)
     for backbone, source in (("xml", given.tvr), ("reloclnet", given.reloclnet)):
-        if source:
+        if source and given.only in (None, "steps"):
             training(backbone, source, labels, random_stores(labels, labels.video_durations))
-    search("xml", labels, 1, given.tvr)
-    search("xml-cdcl", labels, 1)
-    search("xml", labels, 10)
+    if given.only in (None, "search"):
+        search("xml", labels, 1, given.tvr)
+    if given.only in (None, "large-search"):
+        search("xml", labels, 10)

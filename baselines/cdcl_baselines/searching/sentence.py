@@ -98,7 +98,10 @@ class Searcher:
 
     def _moments(self, model: MomentModel, text: str, count: int) -> list[Row]:
         rows = self._encode(text)
-        batch = query_batch([rows], [rows[0]], model.settings)
+        # The model must get the rows that its query features had: users' own files hold the tokens alone.
+        kind = query_signature(self.run.record.inputs).origin.kind
+        tokens = {"queries": rows, "sentences": rows[:1]}.get(kind, rows[1:])
+        batch = query_batch([tokens], [rows[0]], model.settings)
         found = MomentSearch(model, self._index, count, NMS).run([text], lambda _: batch, None, [VCMR.name])
         ranking = found.tasks[VCMR.name]
         assert ranking.score is not None
