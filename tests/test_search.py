@@ -13,6 +13,7 @@ from cdcl_baselines.searching import coarse, index, videos
 from cdcl_baselines.searching.decoding import Decoder, Lengths
 from cdcl_baselines.searching.expected_hit import best_expected_span
 from cdcl_baselines.searching.length_prior import log_length_prior
+from cdcl_baselines.searching.top import top
 from cdcl_bench.spans import temporal_iou
 from tests.toys import corpus_of, moment_model, searched
 
@@ -104,6 +105,13 @@ def test_expected_hits_equal_the_sum_over_all_spans(seed, clips, longest, thresh
     score, best_first, best_offset = (x.item() for x in best_expected_span(table, thresholds))
     assert np.exp(score) == pytest.approx(hits.max(), abs=1.1e-3)
     assert hits[(first == best_first) & (offset == best_offset)] == pytest.approx(hits.max(), abs=1.1e-3)
+
+
+@given(st.integers(0, 10**6), st.integers(1, 500), st.integers(1, 9), st.sampled_from([3, 10**6]))
+def test_top_is_the_start_of_a_stable_sort(seed, count, k, levels):
+    scores = torch.from_numpy(np.random.default_rng(seed).integers(levels, size=(3, count))).float()
+    expected = scores.sort(descending=True, stable=True)
+    torch.testing.assert_close(top(scores, k), (expected.values[:, :k], expected.indices[:, :k]))
 
 
 def test_the_expected_hit_prefers_a_crowd_of_spans_to_one_likelier_span():

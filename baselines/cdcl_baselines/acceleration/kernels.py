@@ -8,9 +8,9 @@ from torch.nn import functional
 from cdcl_baselines.acceleration.bands import bands_of
 from cdcl_baselines.models.layers import attend
 from cdcl_baselines.models.packing import Packing
+from cdcl_bench.arrays import Bools
 
 LARGE = 1 << 24  # multiply-adds from which a convolution repays its set-up
-LEVELS = 1 << 16  # of the random numbers behind dropout
 SHORTEST_BUCKET = 32
 
 
@@ -30,13 +30,24 @@ def _convolution_is_faster() -> bool:
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:
-    """On a CPU, each mask compares fresh random bytes with a threshold. Their seed comes from PyTorch's generator."""
-    if not rate or rate == 1 or x.device.type != "cpu":
+    """On a CPU, PyTorch takes ten times as long to draw a mask. The seed of each still comes from its generator."""
+    if not 0 < rate < 1 or not x.numel() or x.device.type != "cpu":
         return functional.dropout(x, rate, training=rate > 0)
-    generator = np.random.SFC64(int(torch.randint(1 << 62, ())))
-    numbers = generator.random_raw((x.numel() + 3) // 4).view(np.uint16)[: x.numel()]
-    kept = torch.from_numpy((numbers >= round(rate * LEVELS)).view(np.uint8))
+    kept = torch.from_numpy(_kept(x.numel(), rate, int(torch.randint(1 << 62, ()))).view(np.uint8))
     return x * kept.to(x.dtype).mul_(1 / (1 - rate)).view(x.shape)
+
+
+def _kept(count: int, rate: float, seed: int) -> Bools:
+    """Independent flips, each false with probability `rate`.
+
+    Random bytes against a threshold give the whole 256ths of the rate. The rest is dropped at a Poisson number of
+    uniform places, which hits each place independently.
+    """
+    bits, threshold = np.random.SFC64(seed), int(256 * rate)
+    kept: Bools = bits.random_raw((count + 7) // 8).view(np.uint8)[:count] >= threshold
+    generator, hits_per_place = np.random.Generator(bits), np.log((1 - threshold / 256) / (1 - rate))
+    kept[generator.integers(count, size=generator.poisson(count * hits_per_place))] = False
+    return kept
 
 
 def attend_in_buckets(rows: Tensor, packing: Packing, heads: int, rate: float) -> Tensor:

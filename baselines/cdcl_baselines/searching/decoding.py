@@ -17,7 +17,7 @@ from cdcl_baselines.models.settings import MomentSettings
 from cdcl_baselines.models.span_scores import Boundaries, SpanScores, WholeSpans, by_span
 from cdcl_baselines.searching.expected_hit import best_expected_span
 from cdcl_baselines.searching.length_prior import log_length_prior
-from cdcl_baselines.searching.top import top
+from cdcl_baselines.searching.top import largest, top
 
 MOST_VALUES = {"cpu": 1 << 21, "cuda": 1 << 26}  # of span scores that are held at once
 
@@ -136,13 +136,13 @@ class Decoder:
         if not loose:
             return top(bounds, k)[1]
         k = min(k, bounds.shape[1])
-        tried, step = 3 * k, max(1, MOST_VALUES[bounds.device.type] // (len(bounds) * self._longest))
+        tried, step = 2 * k, max(1, MOST_VALUES[bounds.device.type] // (len(bounds) * self._longest))
         while True:
-            highest, places = bounds.topk(min(tried, bounds.shape[1]), sorted=False)
+            highest, places = largest(bounds, tried)
             places = places.sort().values
             exact = torch.cat([self._starting_at(part).amax(2) for part in places.split(step, 1)], 1)
             best, chosen = top(exact, k)
-            untried = highest.amin(1)  # no other place has a higher bound
+            untried = highest[:, -1]  # no other place has a higher bound
             if tried >= bounds.shape[1] or ((untried < best[:, -1]) | (untried == -torch.inf)).all():
                 return places.gather(1, chosen)
             tried *= 3

@@ -124,11 +124,12 @@ class Index:
 
     def best_clips_in(self, queries: list[Tensor], videos: Tensor) -> Tensor:
         """(retrieval vectors, Q, V): the highest dot product in each of the (Q, V) videos."""
-        best = queries[0].new_empty(len(queries), videos.numel())
-        for rows, pairs, askers in self._askers_by_video(videos):
+        order, groups = self._by_video(videos)
+        best = queries[0].new_empty(len(queries), len(order))
+        for rows, pairs, askers in groups:
             for target, query, clips in zip(best, queries, self.retrieval, strict=True):
-                target.index_copy_(0, pairs, (clips[rows] @ query.index_select(0, askers).T).amax(0))
-        return best.view(len(queries), *videos.shape)
+                torch.amax(clips[rows] @ query.index_select(0, askers).T, 0, out=target[pairs])
+        return best.index_select(1, order.argsort()).view(len(queries), *videos.shape)
 
     def curves(self, queries: list[Tensor], videos: Tensor) -> Tensor:
         """(localisation vectors, Q, V, L) dot products with the clips of (Q, V) videos, and zeros beyond their ends."""
@@ -136,21 +137,23 @@ class Index:
             return self._curves_by_video(queries, videos)
         return self._curves_from_all_clips(queries, videos)
 
-    def _askers_by_video(self, videos: Tensor) -> Iterator[tuple[slice, Tensor, Tensor]]:
-        """For each video among the (Q, V): its rows, its places among the Q * V, and the query of each place."""
+    def _by_video(self, videos: Tensor) -> tuple[Tensor, Iterator[tuple[slice, slice, Tensor]]]:
+        """The order that sorts the Q * V pairs by video, and each video's rows, sorted pairs and their queries."""
         ordered, order = videos.flatten().sort()
         asked, times = (part.tolist() for part in ordered.unique_consecutive(return_counts=True))
-        firsts, counts = self._first_row[asked].tolist(), self.corpus.counts[asked].tolist()
-        rows = [slice(first, first + count) for first, count in zip(firsts, counts, strict=True)]
-        return zip(rows, order.split(times), (order // videos.shape[1]).split(times), strict=True)
+        first_rows, offsets = self._first_row[asked], offsets_of(times).tolist()
+        rows = map(slice, first_rows.tolist(), (first_rows + self.corpus.counts[asked]).tolist())
+        return order, zip(rows, map(slice, offsets, offsets[1:]), (order // videos.shape[1]).split(times), strict=True)
 
     def _curves_by_video(self, queries: list[Tensor], videos: Tensor) -> Tensor:
         """One product for each video, with the queries that ask for it. That is the least arithmetic."""
-        curves = queries[0].new_zeros(len(queries), videos.numel(), int(self.counts[videos].max()))
-        for rows, pairs, askers in self._askers_by_video(videos):
-            for target, query, clips in zip(curves, queries, self.localisation, strict=True):
-                target[:, : rows.stop - rows.start].index_copy_(0, pairs, query.index_select(0, askers) @ clips[rows].T)
-        return curves.view(len(queries), *videos.shape, -1)
+        order, groups = self._by_video(videos)
+        curves = queries[0].new_zeros(len(queries), len(order), int(self.counts[videos].max()))
+        parts = list(zip(curves, queries, self.localisation, strict=True))
+        for rows, pairs, askers in groups:
+            for target, query, clips in parts:
+                torch.mm(query.index_select(0, askers), clips[rows].T, out=target[pairs, : rows.stop - rows.start])
+        return curves.index_select(1, order.argsort()).view(len(queries), *videos.shape, -1)
 
     def _curves_from_all_clips(self, queries: list[Tensor], videos: Tensor) -> Tensor:
         """A few large products with every clip. On a GPU that costs far less than a launch for each video."""

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from cdcl_baselines.models.protocol import MomentModel
 from cdcl_baselines.searching.index import Index
-from cdcl_baselines.searching.top import top
+from cdcl_baselines.searching.top import largest, top
 
 GROWTH = 3  # a shortlist has this many times the videos that are wanted, and each further one this many times more
 SAFETY = 2  # times the largest error of the first pass that the shortlist shows
@@ -35,7 +35,7 @@ def _from_shortlist(
     """
     if not _is_short(size, index):
         return _from_all_videos(model, index, queries, k)
-    shortlist = rough.topk(size, sorted=False).indices.sort().values
+    shortlist = largest(rough, size)[1].sort().values
     expected, exact = rough.gather(1, shortlist), model.video_scores(index.best_clips_in(queries, shortlist))
     scores, columns = top(exact, k)
     videos = shortlist.gather(1, columns)
