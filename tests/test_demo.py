@@ -15,7 +15,7 @@ def test_the_demo_ends_with_verdicts_and_its_next_steps_run():
     printed = run("demo", "--device=cpu")
     assert all(word in printed for word in ("SYNTHETIC", "whole-video", "cvse", "T2V"))
     verdicts = dict(re.findall(r"^(\S+) +(leans|does not lean|cannot tell) ", printed, re.MULTILINE))
-    assert verdicts["fixed-window"] == "leans" != verdicts["chance"] and {"xml", "xml-cdcl"} <= verdicts.keys()
+    assert verdicts["fixed-window"] == "leans" != verdicts["chance"] and {"xml", "position-free"} <= verdicts.keys()
     assert Path("cdcl-demo/synthetic-places.png").read_bytes().startswith(b"\x89PNG")
     steps = re.findall(r"cdcl-bench (.*cdcl-demo/.*)", printed)
     assert len(steps) == 3 and all(run(*step.split()) for step in steps)

@@ -28,12 +28,8 @@ TEXT_VIDEO = {
     "heads": 4,
     "scale": 20,
 }
-SETTINGS: dict[str, dict[str, Any]] = {
-    "clip4clip": TEXT_VIDEO,
-    "cvse": TEXT_VIDEO | {"paragraphs": False},
-    "xml": MOMENT,
-    "xml-cdcl": MOMENT,
-}
+TEXT_VIDEO_MODELS: dict[str, dict[str, Any]] = {"clip4clip": TEXT_VIDEO, "cvse": TEXT_VIDEO | {"paragraphs": False}}
+MOMENT_MODELS: dict[str, dict[str, Any]] = {"xml": MOMENT, "xml-cdcl": MOMENT, "position-free": {"epochs": 3}}
 
 
 def write_synthetic_features(queries: Queries, folder: Path, noise: float = NOISE) -> dict[str, Path]:
@@ -64,20 +60,17 @@ def train_for_demo(split: Split, folder: Path, device: str = "auto") -> dict[str
     from cdcl_baselines.devices import choose_device
 
     choose_device(device)  # a device that cannot be used is found before the work
-    files = {model: folder / "predictions" / f"{model}.parquet" for model in SETTINGS}
+    files = {model: folder / "predictions" / f"{model}.parquet" for model in TEXT_VIDEO_MODELS | MOMENT_MODELS}
     check_writable(*files.values())
-    features = write_synthetic_features(split.queries(), folder / "features", WEAK_EVIDENCE_NOISE)
-    for model, settings in SETTINGS.items():
-        log.info("Training %s", model)
-        run = folder / "runs" / model
-        cdcl_baselines.train(
-            model,
-            run,
-            split=split,
-            queries=features["queries"],
-            video=features["video"],
-            settings=settings,
-            device=device,
-        )
-        cdcl_baselines.predict(run, files[model], split=split, device=device)
+    # The text-video models would learn nothing from the weak evidence in the seconds that they are given.
+    for name, noise, models in (("clear", NOISE, TEXT_VIDEO_MODELS), ("weak", WEAK_EVIDENCE_NOISE, MOMENT_MODELS)):
+        features = write_synthetic_features(split.queries(), folder / "features" / name, noise)
+        queries, video = features["queries"], features["video"]
+        for model, settings in models.items():
+            log.info("Training %s", model)
+            run = folder / "runs" / model
+            cdcl_baselines.train(
+                model, run, split=split, queries=queries, video=video, settings=settings, device=device
+            )
+            cdcl_baselines.predict(run, files[model], split=split, device=device)
     return files

@@ -9,7 +9,7 @@ import click
 NEXT_STEPS = """
 The figure of recall by place is {figure}. The corpus, its split and all predictions are beside it. Try:
   cdcl-bench score {predictions} --splits-dir {splits}
-  cdcl-bench probe score {probe} {probed}
+  cdcl-bench probe score {probe} {name}={probed}
   cdcl-bench report {predictions} --splits-dir {splits} --probe {probe} {probed} -o report.html
 
 Next, with your own model:
@@ -40,6 +40,7 @@ def demo(output: str, train: bool, device: str) -> None:
 
     name = next((result.name for result in reversed(probes) if result.verdict == "leans"), probes[0].name)
     paths = {
+        "name": name,
         "figure": folder / PLACES_FIGURE,
         "splits": folder / "splits",
         "predictions": folder / "predictions" / f"{name}.parquet",
