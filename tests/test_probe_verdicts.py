@@ -110,6 +110,13 @@ def test_seeds_that_lean_opposite_ways_do_not_clear_their_method(medium):
     assert score_probe(medium.probe, *seeds).verdict != "does not lean"
 
 
+def test_seeds_that_lean_by_different_amounts_are_accused(medium):
+    seeds = [medium.predictions(medium.mixed(medium.truth, medium.usual(), fraction)) for fraction in (0.2, 0.8)]
+    between = medium.predictions(medium.mixed(medium.truth, medium.usual(), 0.3))
+    comparison = compare_probes(medium.probe, {"two": seeds, "one": [between]})
+    assert comparison.results[0].verdict == "leans" and comparison.differences[0].more is None
+
+
 def test_which_of_several_runs_leans_more(medium):
     start = medium.usual()
     runs = {

@@ -68,12 +68,11 @@ def _doubt(result: ProbeResult, findings: Findings) -> str:
         )
     if findings.doubt == "few videos":
         return f"clearing {result.name} takes at least {LEAST_VIDEOS} videos, not {findings.strays.videos}."
-    fallback = " More queries alone would probably not settle it."
-    if result.seeds > 1:
-        fallback += " More seeds may."
+    if findings.doubt == "seeds":
+        return f"the mean of {result.name} is neutral, but not every seed is. Score the seeds as separate runs."
     return (
         f"no contrast accuses {result.name}, but an effect beyond the margin of {findings.margin:.2g} points is not "
-        "ruled out." + _remedy(findings, fallback)
+        "ruled out." + _remedy(findings, " More queries alone would probably not settle it.")
     )
 
 

@@ -80,6 +80,11 @@ class Contrast:
         """Whether the whole interval lies within `margin` points of the neutral range."""
         return self.neutral[0] - margin <= self.estimate.low and self.estimate.high <= self.neutral[1] + margin
 
+    def seeds_within(self, margin: float) -> bool:
+        """Whether each seed's own figure lies there too. Seeds that lean opposite ways cancel in their mean."""
+        by_seed = self.columns[0].mean(axis=1)
+        return bool(self.neutral[0] - margin <= by_seed.min() and by_seed.max() <= self.neutral[1] + margin)
+
     def with_more_videos(self, factor: float) -> "Contrast":
         return replace(self, excesses=[each.with_more_videos(factor) for each in self.excesses])
 

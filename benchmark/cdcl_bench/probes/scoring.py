@@ -1,7 +1,6 @@
 """Score a method's predictions for a probe, and test which of several methods leans more."""
 
-import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -11,7 +10,7 @@ from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.measures.measure import Shown
 from cdcl_bench.predictions.reading import Given
-from cdcl_bench.probes.means import means, seed_error
+from cdcl_bench.probes.means import means
 from cdcl_bench.probes.probe import Probe, load_probe
 from cdcl_bench.probes.references import answers_of
 from cdcl_bench.probes.result import ProbeResult
@@ -101,16 +100,12 @@ def _differences(probe: Probe, results: list[ProbeResult]) -> list[LeanDifferenc
         return []
     columns = [(leans[first].mean(axis=0) - leans[second].mean(axis=0))[None] for first, second in pairs]
     paired = means(columns, probe.source_video[probe.moved[:, 0]], results[0].scored.seed)
-    for index, pair in enumerate(pairs):  # the seeds of two methods are not paired, so their errors add
-        errors = [seed_error(leans[name]) for name in pair]
-        fewest_seeds = min((len(leans[name]) for name in pair if len(leans[name]) > 1), default=1)
-        paired[index] = replace(paired[index], seed_error=math.hypot(*errors), seeds=fewest_seeds)
     corrected = holm(np.array([2 * min(mean.p(1), mean.p(-1)) for mean in paired])).tolist()
     leaning = {result.name for result in results if result.verdict == "leans"}
     found = []
     for (first, second), mean, p in zip(pairs, paired, corrected, strict=True):
-        larger = first if mean.value > 0 else second
-        found.append(
-            LeanDifference(first, second, mean.estimate, p, larger if p < LEVEL and larger in leaning else None)
-        )
+        larger, smaller = (first, second) if mean.value > 0 else (second, first)
+        in_every_seed = leans[larger].mean(axis=1).min() > leans[smaller].mean(axis=1).max()
+        is_shown = p < LEVEL and larger in leaning and in_every_seed
+        found.append(LeanDifference(first, second, mean.estimate, p, larger if is_shown else None))
     return found

@@ -21,7 +21,7 @@ LEAST_VIDEOS = 20
 LARGER_SAMPLES = np.geomspace(1.1, 100, 60)
 
 Verdict = Literal["leans", "does not lean", "cannot tell"]
-Doubt = Literal["weak", "few videos", "wide", "strays"]
+Doubt = Literal["weak", "few videos", "wide", "strays", "seeds"]
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,8 @@ class Findings:
             return "strays"
         if self.strays.estimate.high > self.margin or not all(each.within(self.margin) for each in self.contrasts):
             return "wide"
+        if not all(each.seeds_within(self.margin) for each in self.contrasts):
+            return "seeds"
         return "few videos" if self.strays.videos < LEAST_VIDEOS else None
 
     @property
