@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cdcl_bench
+from cdcl_bench.datasets.synthetic import synthetic_queries
 from cdcl_bench.predictions.free_text import spans_in
 from tests.conftest import given_folder, refused, run, scored, write, write_lines
 
@@ -44,6 +45,35 @@ ANSWERS = {
     "from the 3rd second to the 10th second": (3, 10),
     "12.5, 20": (12.5, 20),
     "30 - 20 seconds": (20, 30),
+    "<thinking>It could be 1 to 2 seconds.</thinking> 12 - 20 seconds": (12, 20),
+    "The video starts at 0 seconds and ends at 30 seconds. The person sits from 5 to 10 seconds.": (5, 10),
+    "In this 30-second video (0-30s), the person sits from 5s to 10s.": (5, 10),
+    "The event lasts 3-4 seconds, from 12 to 16 seconds.": (12, 16),
+    "It starts at 12 seconds and ends 8 seconds later.": (12, 20),
+    "The event starts at around 12-13 seconds and ends at 20 seconds.": (12, 20),
+    "00:00:12,500 --> 00:00:20,000": (12.5, 20),
+    "12,5 - 20,5 seconds": (12.5, 20.5),
+    "from 1,200 to 1,350 seconds": (1200, 1350),
+    '{"start_ms": 1500, "end_ms": 2000}': (1.5, 2),
+    "00:12 - 00:20: person opens the door": (12, 20),
+    "The relevant clip is from 0 to 20 seconds.": (0, 20),
+    "Start: 12.5\nEnd: 20\nConfidence: 0.9": (12.5, 20),
+    "The event happens in 12 - 20 seconds. This answer is based on the frames.": (12, 20),
+    "Starts at 0:12 (12 seconds) and ends at 0:20 (20 seconds).": (12, 20),
+    "from 12.5 seconds (frame 25) to 20 seconds (frame 40)": (12.5, 20),
+    "The start and end times are 12.5 and 20.0 seconds.": (12.5, 20),
+    "It starts at 12 seconds and continues to 20 seconds.": (12, 20),
+    "from the 12th to the 20th second": (12, 20),
+    "in the first 5 seconds": (0, 5),
+    "Nothing happens in the first 5 seconds. She sits from 9 to 12 seconds.": (9, 12),
+    "from the beginning of the video to 8 seconds": (0, 8),
+    "from [00:12] to [00:20]": (12, 20),
+    "from t=12.5s to t=20s": (12.5, 20),
+    "\\boxed{12.5, 20.0}": (12.5, 20),
+    '{"start":12.5,"duration":7.5}': (12.5, 20),
+    "<answer>A</answer><glue>[(12.5, 20.0)]</glue>": (12.5, 20),
+    "[10. 20.]": (10, 20),
+    "[12,125]": (12, 125),
     "I cannot find it in the video.": None,
     "There are 2 to 3 people in the room.": None,
     "It happens at 5 seconds.": None,
@@ -144,6 +174,54 @@ def test_an_answer_to_an_unknown_sentence_is_named():
     assert "missing: B#0; unknown: record 4 (B: A mug falls.)" in refused(
         "score", path, "--annotations", write_labels()
     )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"start": 1, "end": 5, "response": "50 - 60 seconds"},
+        {"start": 1, "end": 5, "answer": "50 - 60 seconds"},
+        {"start": 1, "end": 5, "p_start": 50, "p_end": 60},
+        {"timestamp": [1, 5], "pred_window": [50, 60]},
+        {"answer": "1 - 5 seconds", "y_hat": "50 - 60 seconds"},
+        {"response": "1 - 5 seconds", "pred": "50 - 60 seconds"},
+    ],
+)
+@pytest.mark.parametrize("query", [{"id": "A#0"}, {"video": "A", "query": "A door opens."}])
+def test_the_truth_in_a_log_is_never_taken_for_the_answer(query, fields):
+    truth = write("t.csv", "video_id,start,end,duration,query\nA,1,5,90,A door opens.\n")
+    write("p.csv", pd.DataFrame([query | fields]).to_csv(index=False))
+    for path in (write_lines("p.jsonl", [query | fields]), "p.csv"):
+        assert re.search("ambiguous|could hold", refused("score", path, "--annotations", truth))
+    assert (
+        scored(write("p.json", [query | {"answer": "1 - 5", "pred": "50 - 60"}]), "--annotations", truth)["metrics"][
+            "VMR"
+        ]["mIoU"]
+        == 0
+    )
+
+
+def test_records_as_programs_hold_them():
+    truth, ids = write_labels(), ["A#0", "A#1", "A#2", "B#0"]
+    spans = {name: [{"start": row[2][0], "end": row[2][1], "score": 1.0}] for name, row in zip(ids, ROWS, strict=True)}
+    records = [{"video": f"data/{row[0]}.mp4", "query": row[1], "response": f"{row[2]}"} for row in ROWS[:3]]
+    texts = pd.Series([*(record["response"] for record in records), "none"], pd.Index(ids, name="query_id"))
+    failed = {"video": "B", "query": "A cup falls.", "error": "timeout"}
+    for answers in (spans | {"B#0": []}, [*records, failed], texts, texts.to_frame("response")):
+        assert cdcl_bench.score(answers, annotations=truth).metrics["VMR"]["mIoU"] == 75
+    assert "repeats the key A#0" in refused(
+        "score", write("p.json", '{"A#0": [1, 5], "A#0": [7, 9]}'), "--annotations", truth
+    )
+    assert "video index" in refused(
+        "score", write("p.json", dict.fromkeys(ids, ((0, 10, 20),))), "--annotations", truth
+    )
+
+
+def test_answers_that_say_seconds_are_seconds():
+    queries = synthetic_queries(20)
+    early = {query.id: "from {:.0f} to {:.0f} seconds".format(*np.array(query.windows[0]) / 2) for query in queries}
+    assert cdcl_bench.score(early, annotations=queries).metrics["VMR"]["mIoU"] < 30
+    assert "say seconds" in cdcl_bench.score(early, annotations=queries, units="clips:2").warnings[0]
 
 
 def test_answers_that_name_another_unit():

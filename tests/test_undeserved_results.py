@@ -59,6 +59,23 @@ def test_a_search_within_batches(layout, per_video, shuffled, depth):
     assert not cdcl_bench.score(given, annotations=queries).gallery.standard
 
 
+@pytest.mark.parametrize("shard", [np.arange(640) % 8, np.repeat([0, 1, 2], [214, 213, 213])], ids=["in turn", "even"])
+def test_a_search_within_the_shards_of_several_processes(shard):
+    queries = synthetic_queries(128)
+    in_shard = np.zeros((8, 128), bool)
+    in_shard[shard, queries.video] = True
+    given = in_layout("VR", queries, similarities(queries), in_shard[shard], 10)
+    assert not cdcl_bench.score(given, annotations=queries).gallery.standard
+
+
+def test_a_model_that_always_knows_the_programme_is_standard():
+    queries = synthetic_queries(200)
+    programme = np.random.default_rng(0).integers(6, size=200)
+    matrix = similarities(queries) + 50 * (programme[queries.video][:, None] == programme)
+    given = in_layout("VR", queries, matrix, np.isfinite(matrix), 10)
+    assert cdcl_bench.score(given, annotations=queries).gallery.standard
+
+
 @pytest.mark.parametrize("skill", [0, 2, 50])
 @pytest.mark.parametrize("depth", [1, 2, 5, 100])
 @pytest.mark.parametrize("likeness", [0, 2])

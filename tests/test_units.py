@@ -16,6 +16,7 @@ IN_UNIT = {
     "minutes": lambda spans, duration: spans / 60,
     "frames:25": lambda spans, duration: np.round(25 * spans),
     "frames:3": lambda spans, duration: np.round(3 * spans),
+    "clips:2": lambda spans, duration: spans / 2,
     "clips:1.5": lambda spans, duration: np.round(spans / 1.5),
 }
 
@@ -42,6 +43,12 @@ def test_another_unit_is_named_and_can_be_given(unit, skill):
     expected = score(QUERIES, spans).metrics["VMR"]["mIoU"]
     assert score(QUERIES, given, units=unit).metrics["VMR"]["mIoU"] == pytest.approx(expected, abs=6)
     assert score(QUERIES, given, units="seconds").metrics["VMR"]["mIoU"] < expected - 10
+
+
+def test_starts_and_lengths_are_refused():
+    queries = QUERIES.take(np.argsort(QUERIES.windows[:, 0])[:500])  # early moments, of which few are then reversed
+    with pytest.raises(cdcl_bench.InputError, match="look like start and length"):
+        score(queries, np.diff(queries.windows, prepend=0))
 
 
 def valid_answers(queries):

@@ -30,8 +30,7 @@ labels = together(split, subset, annotations, splits_dir)
 units = click.option(
     "--units",
     metavar="UNIT",
-    help="Of the predicted times: seconds, ms, minutes, fraction, percent, frames:FPS or clips:SECONDS.  "
-    "[default: seconds, and a file that is clearly in another unit is refused]",
+    help="Of the predicted times: seconds (the default), ms, minutes, fraction, percent, frames:FPS or clips:SECONDS.",
 )
 # These become the keywords of `ScoringOptions`.
 scoring = together(

@@ -37,6 +37,12 @@ def video_key(name: str) -> str:
     return _VIDEO_EXTENSION.sub("", name) if "." in name else name
 
 
+def bare_video(name: str) -> str:
+    """The key of a video that is named by the path of its file."""
+    key = video_key(name)
+    return key if key == name else re.split(r"[/\\]", key)[-1]
+
+
 def query_key(name: str) -> str:
     """A query id without the file extension of its video: `k0.avi#2` and `k0#2` name the same query."""
     video, mark, number = name.rpartition("#")
@@ -47,4 +53,6 @@ def respell_videos(names: Iterable[str], known: Iterable[str]) -> list[str]:
     """Each of `names` as it is spelled among the `known` videos. One that is not among them stays as it is."""
     exact = dict.fromkeys(known)
     by_key = {video_key(name): name for name in exact}
-    return [name if name in exact else by_key.get(video_key(name), name) for name in names]
+    return [
+        name if name in exact else by_key.get(video_key(name)) or by_key.get(bare_video(name), name) for name in names
+    ]

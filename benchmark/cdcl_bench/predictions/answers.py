@@ -1,5 +1,6 @@
 """VMR from records that each hold one query's whole answer, as free text or as spans, or else one span of it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.clock import seconds_of
 from cdcl_bench.files.csv_table import LINE, column_name
 from cdcl_bench.findings import counted
-from cdcl_bench.predictions.fields import VAGUE_ANSWERS, roles_of
+from cdcl_bench.predictions.fields import VAGUE_ANSWERS, roles_of, unused_names
 from cdcl_bench.predictions.free_text import TextSpan, spans_in
 from cdcl_bench.predictions.ranking import OWN_VIDEO, Predictions, Ranking
 from cdcl_bench.tasks import VMR
@@ -38,24 +39,47 @@ class _Answer:
 
 def from_records(records: Iterable[Mapping[str, Any]], source: str) -> Predictions:
     """A record names its query by an id, or by its video and sentence."""
-    answers, passed_over, one_span_each = [], set[str](), False
+    answers, unused, all_roles = [], dict[str, None](), set[str]()
     roles_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
     for number, given in enumerate(records, 1):
         record = {column_name(key): value for key, value in given.items()}
         place = f"{source}, line {record[LINE]}" if LINE in record else f"{source}, record {number}"
         if tuple(record) not in roles_by_keys:
-            roles_by_keys[tuple(record)] = roles_of(list(record), place)
-        roles = roles_by_keys[tuple(record)]
-        passed_over |= record.keys() & set(VAGUE_ANSWERS) - set(roles.values())
-        one_span_each |= "start" in roles
-        answers.append(_answer({role: record[name] for role, name in roles.items()}, place))
-    if one_span_each:
+            roles = roles_by_keys[tuple(record)] = roles_of(list(record), place)
+            _refuse_other_spans(record, roles, place)
+            unused |= dict.fromkeys(unused_names(record, roles))
+            all_roles |= roles.keys()
+        answers.append(_answer({role: record[name] for role, name in roles_by_keys[tuple(record)].items()}, place))
+    if not {"answer", "start"} & all_roles:
+        raise InputError(f"{source}: holds no answers. Give each record a response, or a start and an end.")
+    if "start" in all_roles:
         _refuse_several_spans_without_ids(answers, source)
+    _refuse_rows_with_videos(answers, source)
     predictions = _predictions(answers, source)
-    if passed_over:
-        text = f"{some(sorted(passed_over))} is not read, since another field holds the model's answer."
-        return predictions.with_finding("unused columns", text)
+    if unused:
+        return predictions.with_finding("unused columns", f"these fields are not used: {some(unused, 10)}.")
     return predictions
+
+
+def _refuse_other_spans(record: Mapping[str, Any], roles: dict[str, str], place: str) -> None:
+    """Under a vague name the span may be the truth, so no field that we do not know may hold another."""
+    if roles.get("answer") not in VAGUE_ANSWERS:
+        return
+    for name in unused_names(record, roles):
+        if name not in ("prompt", "input", "text") and spans_in(str(record[name])):
+            raise InputError(
+                f"{place}: is ambiguous: both {roles['answer']} and {name} hold a span. "
+                "Name the model's answer response, and any true span gt_timestamp."
+            )
+
+
+def _refuse_rows_with_videos(answers: list[_Answer], source: str) -> None:
+    """TVR's rows are video index, start and end. Read as start, end and score, they would all be misses."""
+    rows = [(*span[:2], score) for each in answers for span, score in zip(each.spans, each.scores, strict=True)]
+    if rows and all(first % 1 == 0 and third > max(second, 1) for first, second, third in rows):
+        raise InputError(
+            f"{source}: its rows look like video index, start and end. Give start, end and an optional score."
+        )
 
 
 def _answer(fields: dict[str, Any], place: str) -> _Answer:
@@ -63,9 +87,9 @@ def _answer(fields: dict[str, Any], place: str) -> _Answer:
     sentence = str(fields.get("sentence") or "")
     if not name and not (video and sentence):
         raise InputError(f"{place}: names no query. Give it a query_id, or a video_id and its sentence as query.")
-    if "answer" not in fields and not {"start", "end"} <= fields.keys():
-        raise InputError(f"{place}: holds no answer. Give it an answer, or a start and an end.")
-    given = fields["answer"] if "answer" in fields else [fields["start"], fields["end"]]
+    if ("start" in fields) != ("end" in fields):
+        raise InputError(f"{place}: has a start or an end, but not both.")
+    given = [fields["start"], fields["end"]] if "start" in fields else fields.get("answer", "")
     while isinstance(given, list) and len(given) == 1:  # lmms-eval wraps a text in lists
         given = given[0]
     if isinstance(given, str):
@@ -99,6 +123,9 @@ def _number(value: Any, place: str) -> float:
 
 
 def _truth(given: Any, place: str) -> list[Span] | None:
+    if isinstance(given, str) and re.fullmatch(r"[\[(][-+\d\s.,e\[\]()]*", given):  # a list as Python prints it
+        numbers = [_number(text, place) for text in re.findall(r"[-+\d.e]+", given)]
+        return list(zip(numbers[::2], numbers[1::2], strict=False)) or None
     rows = spans_in(given) if isinstance(given, str) else _listed_spans(given, place)
     return [(row[0], row[1]) for row in rows] or None
 
@@ -134,14 +161,15 @@ def _predictions(answers: list[_Answer], source: str) -> Predictions:
 
 
 def _keep_one_unit(answers: list[_Answer]) -> str | None:
-    """Percent or frames, where most answers name it. A span that names another unit than most is dropped."""
+    """The unit that most answers name, if they do. A span that names another unit than most is dropped."""
     units = Counter(answer.spans[0].unit or "seconds" for answer in answers if answer.spans)
     usual = units.most_common(1)[0][0] if units else "seconds"
     for answer in answers:
         if answer.text is not None:
             answer.spans = [span for span in answer.spans if span.unit in (usual, None)]
             answer.scores = answer.scores[: len(answer.spans)]
-    return None if usual == "seconds" else usual
+    named = sum(answer.spans[0].unit is not None for answer in answers if answer.spans)
+    return usual if 2 * named > units.total() else None
 
 
 def _numbered(answers: list[_Answer]) -> list[str]:

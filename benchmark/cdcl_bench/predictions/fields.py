@@ -25,9 +25,12 @@ DECIDING = {
 # A model's answer, as text or as spans. Beside a plain name, a vague one usually holds the truth or the prompt.
 PLAIN_ANSWERS = (
     *("response", "prediction", "predictions", "pred", "output", "model_output", "generated_text", "generated_cap"),
-    *("filtered_resps", "pred_timestamp", "pred_relevant_windows"),
+    *("filtered_resps", "pred_timestamp", "pred_relevant_windows", "model_response", "completion"),
+    *("pred_answer", "pred_span", "predicted_span", "pred_timestamps"),
 )
 VAGUE_ANSWERS = ("answer", "timestamp", "spans", "text")
+_SUGGESTS_A_PREDICTION = re.compile(r"pred(?!icate)|response|output|completion|generat|^result$|^p_")
+_ABOUT_A_PREDICTION = re.compile(r"(?:tokens|len|length|scores?|latency)$")
 _ROW_NUMBERS = re.compile(r"|index|unnamed:_\d+|__index_level_\d+__|#line")
 _NUMERIC = re.compile(r"[-+\[(\s]*\.?\d[\d\s.,:;eE+\-\[\]()]*")
 
@@ -49,9 +52,29 @@ def roles_of(names: Sequence[str], place: str) -> dict[str, str]:
             )
         if present:
             roles[role] = present[0]
-    if "start" in roles:
+    if "start" in roles and (roles["start"].startswith("pred") or roles.get("answer") == "text"):
         roles.pop("answer", None)
+    _refuse_truth_as_answer(names, roles, place)
     return roles
+
+
+def _refuse_truth_as_answer(names: Sequence[str], roles: dict[str, str], place: str) -> None:
+    """A log often holds the true span beside the model's answer, and the truth would score 100."""
+    taken = roles.get("start") or roles.get("answer")
+    if taken is None or taken in PLAIN_ANSWERS or taken.startswith("pred"):
+        return
+    rivals = [
+        name
+        for name in unused_names(names, roles)
+        if _SUGGESTS_A_PREDICTION.search(name) and not _ABOUT_A_PREDICTION.search(name)
+    ]
+    if "start" in roles and "answer" in roles:
+        rivals.append(roles["answer"])
+    if rivals:
+        raise InputError(
+            f"{place}: is ambiguous: the model's answer could be in {taken} or in {rivals[0]}. "
+            "Name it response, or pred_start and pred_end, and name any true span gt_timestamp."
+        )
 
 
 def unused_names(names: Iterable[str], roles: dict[str, str]) -> list[str]:

@@ -1,6 +1,11 @@
-"""Find the spans of time in a model's free-text answer. Text is only ever matched, never evaluated."""
+"""Find the spans of time in a model's free-text answer. Text is only ever matched, never evaluated.
+
+An answer is first cut down to its final part, then rewritten into plain spellings, and then matched against the forms
+in which a span is given. Patterns are compiled on first use, since most files hold no text.
+"""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from cdcl_bench.files.clock import seconds_of
@@ -14,108 +19,139 @@ class TextSpan(NamedTuple):
     unit: str | None  # "seconds", "percent" or "frames" where the text says so
 
 
+# One time: a clock time, an amount such as "1 min 20 s", a frame or a bare number.
 _NUMBER = r"(?:\d{1,9}(?:\.\d{1,20})?|\.\d{1,20})"
-# "seonds" is in the prompt of lmms-eval, and models copy it.
+_ORDINAL = r"(?:st|nd|rd|th)?"
 _SECONDS_IN = {
     r"milliseconds?|ms": 0.001,
-    r"seconds?|seonds?|secs?|s": 1.0,
+    r"seconds?|seonds?|secs?|s": 1.0,  # "seonds" is in the prompt of lmms-eval, and models copy it
     r"minutes?|mins?|m": 60.0,
     r"hours?|hrs?|h": 3600.0,
 }
 _TIME_UNIT = rf"(?:{'|'.join(_SECONDS_IN)})(?![a-z])"
-_AMOUNT = rf"{_NUMBER}(?:st|nd|rd|th)?[ -]?{_TIME_UNIT}"
+_AMOUNT = rf"{_NUMBER}{_ORDINAL}[ -]?{_TIME_UNIT}"
+_LARGER_AMOUNT = rf"{_NUMBER} ?(?:hours?|hrs?|h|minutes?|mins?|m),? ?(?:and )?(?={_NUMBER} ?[ms])"
 _CLOCK = r"\d{1,3}(?::[0-5]\d){1,2}(?:\.\d{1,6})?"
 _TIME = (
-    r"(?<![\w.:])(?:"
+    r"(?<![\w.])(?<!\d:)(?:"
     rf"{_CLOCK}(?: ?{_TIME_UNIT})?"
-    rf"|(?:{_NUMBER} ?(?:hours?|hrs?|h|minutes?|mins?|m),? ?(?:and )?(?={_NUMBER} ?(?:m|s))){{0,2}}{_AMOUNT}"
+    rf"|(?:{_LARGER_AMOUNT}){{0,2}}{_AMOUNT}"
     rf"|(?:frames?|seconds?) ?{_NUMBER}"
-    rf"|{_NUMBER}(?: ?(?:%|per ?cent|frames?))?"
-    r")(?![\d:]|\.\d)"
+    rf"|{_NUMBER}{_ORDINAL}(?: ?(?:%|per ?cent|frames?))?"
+    r")(?!\d|[:.]\d)"
 )
+
+# The words around two times.
 _FIRST, _SECOND = rf"(?P<start>{_TIME})", rf"(?P<end>{_TIME})"
 _ABOUT = r"(?:(?:the|about|around|approximately|roughly) ){0,2}"
+_DASH = r"(?:-{1,2}>?|~|\b(?:to|until|till|through)\b)"
 _LEADS_TO_TIME = r"(?:[^\d.!?]{0,80}?\b(?:at|from|is|on|around|about|by|after)\b|[^\d]{0,30}?[:=]|\W{0,3})\W{0,4}"
 _BEGINS = r"(?<![a-z])(?:start|begin|began|onset)[a-z_]{0,12}"
-_ENDS = r"(?<![a-z])(?:end(?:s|ed|ing)?|finish|stop|conclude|offset)(?:e?s|e?d|ing|_[a-z]{1,12}|time)?(?![a-z])"
+_ENDS = r"(?<![a-z])(?:end|finish|stop|conclude|offset)(?:e?s|e?d|ing|_[a-z]{1,12}|time)?(?![a-z])"
+_GOES_ON_TO = r"\b(?:until|till|through|(?:continu|last|go|run)[a-z]{0,3}(?: on)? to) "
+_BEGINS_AT = rf"{_BEGINS}{_LEADS_TO_TIME}{_ABOUT}{_FIRST}(?:-{_TIME})?"
+_LASTS = r"\b(?:last(?:s|ing|ed)?(?: for)?|for|duration(?: of)?)\W{1,4}"
 
-# These are compiled on first use, since most files hold no text.
-_START_THEN_END = (
-    rf"{_BEGINS}{_LEADS_TO_TIME}{_ABOUT}{_FIRST}[^\d]{{0,160}}?"
-    rf"(?:{_ENDS}{_LEADS_TO_TIME}|\b(?:until|till|through) ){_ABOUT}{_SECOND}"
-)
+# The forms of a span, in the order in which they are tried.
+_START_THEN_END = rf"{_BEGINS_AT}[^\d]{{0,160}}?(?:{_ENDS}{_LEADS_TO_TIME}|{_GOES_ON_TO}){_ABOUT}{_SECOND}"
 _END_THEN_START = rf"{_ENDS}[\"']? ?[:=] ?[\"']?{_SECOND}[^\d{{}}]{{0,80}}?{_BEGINS}\W{{1,5}}{_FIRST}"
-_START_THEN_LENGTH = (
-    rf"{_BEGINS}{_LEADS_TO_TIME}{_ABOUT}{_FIRST}[^\d]{{0,80}}?\b(?:last(?:s|ing|ed)?(?: for)?|for) {_ABOUT}{_SECOND}"
-)
-_RANGE = rf"{_FIRST}(?: mark)? ?(?:-{{1,2}}>?|~|\b(?:to|until|till|through)\b) ?{_ABOUT}{_SECOND}"
-_BETWEEN = rf"\bbetween {_ABOUT}{_FIRST}(?: mark)? and {_ABOUT}{_SECOND}"
-_PAIR = rf"(?:^|[\[(]) ?[\"']?{_FIRST}[\"']? ?[,; ] ?[\"']?{_SECOND}[\"']?(?:, ?{_NUMBER})? ?(?:[\])]|\.?$)"
+_RANGE = rf"{_FIRST}(?: mark)? ?{_DASH} ?{_ABOUT}{_SECOND}"
+_BETWEEN = rf"\b(?:between|times? are|timestamps are):? {_ABOUT}{_FIRST}(?: mark)? and {_ABOUT}{_SECOND}"
+_PAIR = rf"(?:^|[\[(]) ?[\"']?{_FIRST}[.\"']? ?[,; ] ?[\"']?{_SECOND}[.\"']?(?:, ?{_NUMBER})? ?(?:[\])]|$)"
+_START_THEN_LENGTH = rf"{_BEGINS_AT}[^\d]{{0,80}}?{_LASTS}{_ABOUT}{_SECOND}"
+_FORMS = (_START_THEN_END, _END_THEN_START, _RANGE, _BETWEEN, _PAIR, _START_THEN_LENGTH)
 
 # A bare number is a time only if no noun follows it: "2 to 3 people" is no span.
-_NO_NOUN = re.compile(
-    r" ?(?:$|[^\w ]|(?:and|as|at|before|but|during|for|from|in|into|is|mark|of|on|or|the|then|when|where|while|with)\b)"
+_NO_NOUN = r" ?(?:$|[^\w ]|(?:and|as|at|before|but|during|for|from|in|into|is|mark|of|on|or|the|then|wh\w+|with)\b)"
+# What comes just before a span that describes something else than the event.
+_AN_EXAMPLE = r"example is\W{0,3}$"
+_A_LENGTH = rf"\b(?:lasts|lasting|takes|duration of|for) {_ABOUT}$"
+_THE_VIDEO = (
+    r"\b(?:video|clip)(?:'s)?(?: (?:is|lasts|runs|spans|covers|ranges|goes|duration|length)){0,2}\W{0,3}(?:from )?$"
 )
-# The length of the whole video, and the example in a prompt that a model repeats.
-_NOT_THE_ANSWER = re.compile(
-    r"(?:\b(?:video|clip) (?:is|lasts|runs|spans|covers|ranges|goes)"
-    r"|video(?:'s)? (?:duration|length)(?: is)?|example is)"
-    r"\W{0,3}(?:from )?$"
-)
-_QUOTED_WORDS = re.compile(
-    r"(?<!\w)(['\"])(?=[a-z]{1,30} [a-z0-9])[^'\"]{0,300}\1(?= (?:happen|occur|start|begin|take|is))"
-)
+
+_REASONING = r"(?:think|thinking|thought|reason|reasoning)[>\u25b7]"
+# Each spelling with its plain form, applied in this order.
+_REWRITINGS = {
+    r"[\u2010-\u2015\u2212\u2192]": "-",
+    r"(?m)^ {0,8}\d{1,2}[.)] ": "",  # the numbers of a list
+    r"<(start|end)[a-z_]{0,12}>": r" \1: ",
+    r"^\{([\d ,.]{1,40})\}": r"[\1]",  # what \boxed held
+    r"```[a-z]{0,10}|[*`$]|</?[a-z_|]{1,30}>|<(?=\d)|(?<=[\ds])>|\bt ?= ?": " ",
+    r"\n[ \t]{0,20}(?=[a-z])": "; ",  # a word on the next line is not the noun of a number
+    r"\s+": " ",
+    # A quoted query, in which numbers are no times.
+    r"(?<!\w)(['\"])(?=[a-z]{1,30} [a-z0-9])[^'\"]{0,300}\1(?= (?:happen|occur|start|begin|take|is))": "it",
+    rf"\b(start|end)_(frame|ms)[a-z_]{{0,8}}(\W{{1,4}}{_NUMBER})": r"\1\3 \2",
+    r"(\d:\d\d),(\d{3})\b": r"\1.\2",  # as in subtitles
+    rf"(?<![\d.,\[])(\d{{1,3}}),(\d{{3}})(?= ?(?:{_DASH}|{_TIME_UNIT}|frame))": r"\1\2",
+    rf"(?<![\d.,\[])(\d{{1,5}}),(\d{{1,2}})(?= ?(?:{_DASH}|{_TIME_UNIT}))": r"\1.\2",
+    rf"(?<=[\ds]) \({_TIME}\)": "",  # the same time in another unit
+    rf"\[({_TIME})\]": r"\1",
+    r"\bfrom the (?:very )?(?:start|beginning)(?: of the (?:video|clip))? (?=to|until)": "from 0 ",
+    rf"\b(?:in|during|for|within) the first (?={_AMOUNT})": "in the video from 0 to ",
+}
 
 
 def spans_in(answer: str, sentence: str = "") -> list[TextSpan]:
     """The spans that an answer gives, in its order. Numbers within the query's own `sentence` are no times."""
-    text = _final_answer(answer.lower())
-    sentence = " ".join(sentence.lower().split()).strip(".")
-    if re.search(r"\d", sentence) and re.search(r"[a-z]", sentence):
-        text = text.replace(sentence, " it ")
-    text = _QUOTED_WORDS.sub("it", text)
-
-    found: list[tuple[range, TextSpan]] = []
-    for pattern in (_START_THEN_END, _END_THEN_START, _RANGE, _BETWEEN, _PAIR, _START_THEN_LENGTH):
-        for match in re.finditer(pattern, text):
-            extent = range(min(match.start("start"), match.start("end")), match.end())
-            is_new = all(extent.stop <= other.start or other.stop <= extent.start for other, _ in found)
-            if is_new and (span := _span(match, text)):
-                found.append((extent, span))
-    spans = [span for _, span in sorted(found, key=lambda item: item[0].start)]
-    return list(dict.fromkeys([span for span in spans if span.unit] or spans))
+    sentence = sentence.lower().strip(" .")
+    for text in _final_parts(answer.lower()):
+        if re.search(r"\d", sentence) and re.search(r"[a-z]", sentence):
+            text = text.replace(sentence, " it ")
+        text = text[:MAX_CHARACTERS]
+        for spelling, plain in _REWRITINGS.items():
+            text = re.sub(spelling, plain, text)
+        if spans := _spans(text.strip()):
+            return spans
+    return []
 
 
-def _final_answer(text: str) -> str:
-    """What an answer tag holds, or else what follows any reasoning, with plain dashes and no markup."""
+def _final_parts(text: str) -> Iterator[str]:
+    """What is marked as the answer, and then all that follows any reasoning."""
     if "<answer>" in text:
-        text = text.rpartition("<answer>")[2].partition("</answer>")[0]
-    else:
-        text = text.rpartition("</think>")[2].partition("<think>")[0]  # reasoning that was cut off is no answer
-        text = re.split(r"\b(?:final answer|answer)(?: is\b|\**:)|\\boxed", text)[-1] or text
-    text = re.sub("[\u2010-\u2015\u2212]", "-", text[:MAX_CHARACTERS]).replace("\u2192", "->")
-    text = re.sub(r"(?m)^ {0,8}\d{1,2}[.)] ", "", text)  # the numbers of a list
-    text = re.sub(r"</?(start|end)[a-z_]{0,12}>", lambda tag: " " if "/" in tag[0] else f" {tag[1]}: ", text)
-    text = re.sub(r"```[a-z]{0,10}|[*`$]|</?[a-z_|]{1,30}>|<(?=\d)|(?<=[\ds])>", " ", text)
-    return " ".join(text.split())
+        marked, _, after = text.rpartition("<answer>")[2].partition("</answer>")
+        yield from (marked, after)
+        return
+    text = re.split(rf"[<\u25c1]/{_REASONING}", text)[-1]
+    text = re.split(rf"[<\u25c1]{_REASONING}", text)[0]  # reasoning that was cut off is no answer
+    *before, marked = re.split(r"\b(?:final answer|answer)(?: is\b|\**:)|\\boxed", text)
+    yield marked
+    if before:
+        yield text
+
+
+def _spans(text: str) -> list[TextSpan]:
+    """Spans of the event are preferred to asides, and then spans with a unit to bare ones."""
+    found: list[tuple[range, TextSpan, bool]] = []
+    for form in _FORMS:
+        for match in re.finditer(form, text):
+            extent = range(min(match.start("start"), match.start("end")), match.end())
+            is_new = all(extent.stop <= other.start or other.stop <= extent.start for other, _, _ in found)
+            before = text[max(0, match.start() - 40) : match.start()]
+            if is_new and not re.search(_AN_EXAMPLE, before) and (span := _span(match, text)):
+                is_aside = re.search(_A_LENGTH, before) or (span.start == 0 and re.search(_THE_VIDEO, before))
+                found.append((extent, span, bool(is_aside)))
+    found.sort(key=lambda item: item[0].start)
+    spans = [span for _, span, is_aside in found if not is_aside] or [span for _, span, _ in found]
+    return list(dict.fromkeys([span for span in spans if span.unit] or spans))
 
 
 def _span(match: re.Match[str], text: str) -> TextSpan | None:
     (start, start_unit), (end, end_unit) = _value(match["start"]), _value(match["end"])
-    unit = end_unit or start_unit
-    if unit is None and not _NO_NOUN.match(text, max(match.end("start"), match.end("end"))):
+    unit, form = end_unit or start_unit, match.re.pattern
+    after = text[max(match.end("start"), match.end("end")) :][:20]
+    if unit is None and not re.match(_NO_NOUN, after):
         return None
-    if _NOT_THE_ANSWER.search(text, max(0, match.start() - 40), match.start()):
-        return None
-    if start_unit is None and match.re.pattern in (_RANGE, _BETWEEN):  # in "1 to 2 minutes" the unit is that of both
+    if start_unit is None and form in (_RANGE, _BETWEEN):  # in "1 to 2 minutes" the unit is that of both
         start *= _scale_of_single_amount(match["end"])
-    if match.re.pattern == _START_THEN_LENGTH:
+    if form == _START_THEN_LENGTH or (form == _START_THEN_END and after.startswith(" later")):
         end += start
     return TextSpan(min(start, end), max(start, end), unit)
 
 
 def _scale_of_single_amount(time: str) -> float:
-    amount = re.fullmatch(rf"{_NUMBER}[ -]?({_TIME_UNIT})", time)
+    amount = re.fullmatch(rf"{_NUMBER}{_ORDINAL}[ -]?({_TIME_UNIT})", time)
     return _seconds_of_unit(amount[1]) if amount else 1.0
 
 
@@ -127,7 +163,7 @@ def _value(time: str) -> tuple[float, str | None]:
     """The number that a time stands for, in seconds unless its unit is percent or frames."""
     if clock := re.match(_CLOCK, time):
         return seconds_of(clock[0]), "seconds"
-    if amounts := re.findall(rf"({_NUMBER})(?:st|nd|rd|th)?[ -]?({_TIME_UNIT})", time):
+    if amounts := re.findall(rf"({_NUMBER}){_ORDINAL}[ -]?({_TIME_UNIT})", time):
         return sum(float(number) * _seconds_of_unit(word) for number, word in amounts), "seconds"
     number = float(re.findall(_NUMBER, time)[0])
     for mark, unit in (("%", "percent"), ("cent", "percent"), ("frame", "frames"), ("second", "seconds")):

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 from cdcl_bench.arrays import as_array
 from cdcl_bench.datasets.ids import RawId, as_id
 from cdcl_bench.errors import InputError
-from cdcl_bench.predictions.answers import from_records
-from cdcl_bench.predictions.json_answers import records_of_map
+from cdcl_bench.predictions.json_answers import from_records, records_of_map
 from cdcl_bench.predictions.ranking import OWN_VIDEO, Predictions, Ranking
 from cdcl_bench.predictions.tables import from_table
 from cdcl_bench.tasks import VCMR, VMR, VR
@@ -21,6 +20,8 @@ if TYPE_CHECKING:
 
 
 def from_frame(frame: "pd.DataFrame") -> Predictions:
+    if any(name is not None for name in frame.index.names) and set(frame.index.names).isdisjoint(frame.columns):
+        frame = frame.reset_index()
     try:
         table = pa.Table.from_pandas(frame, preserve_index=False)
     except (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, ValueError) as error:
@@ -34,6 +35,11 @@ def from_mapping(answers: Mapping[Any, Any]) -> Predictions:
         raise InputError("The dict of predictions is empty.")
     plain = {_plain(key): _plain(value) for key, value in answers.items()}
     return from_records(records_of_map(plain), "the dict of predictions")
+
+
+def from_list(records: list[Any]) -> Predictions:
+    """From what `json.load` gives for a list of records."""
+    return from_records(_plain(records), "the list of predictions")
 
 
 def _plain(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """The JSON and JSON Lines layouts of video LLMs and of single papers, each turned into plain records."""
 
+import json
 import re
 from collections.abc import Container
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 import msgspec
 import pyarrow as pa
 
-from cdcl_bench.errors import InputError
+from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.content import Content
 from cdcl_bench.files.csv_table import column_name
 from cdcl_bench.files.json_text import FAULTS, decode, loads, read_records
@@ -26,24 +27,26 @@ def recognises(content: Content) -> bool:
 
 
 def read(content: Content, depth: int | None, scores: Container[str]) -> Predictions:
-    records = _records(content)
+    return from_records(_records(content), content.name, may_be_labels=bool(_LABEL_KEYS.search(content.head)))
+
+
+def from_records(records: list[Any], source: str, may_be_labels: bool = False) -> Predictions:
+    """Each record is one query's whole answer, or else one row of a table."""
     if not records or not all(isinstance(record, dict) for record in records):
-        raise InputError(f"{content.name}: holds no records of predictions.")
-    if all(isinstance(record.get("info", {}), dict) for record in records):
-        grounding = [record for record in records if "sentence_id" in record.get("info", {})]
-        if grounding:
-            return _from_vtimellm(grounding, content.name)
+        raise InputError(f"{source}: holds no records of predictions.")
+    if grounding := [each for each in records if isinstance(each.get("info"), dict) and "sentence_id" in each["info"]]:
+        return _from_vtimellm(grounding, source)
     records = [_from_lmms_sample(record) for record in records]
-    roles = roles_of([column_name(key) for key in records[0]], content.name)
+    roles = roles_of(list({column_name(key): None for record in records for key in record}), source)
     if {"answer", "start"} & roles.keys() and not tables.is_ranked_table(roles):
-        return answers.from_records(records, content.name)
-    if _LABEL_KEYS.search(content.head):
-        raise InputError(f"{content.name}: holds no predictions. It looks like annotations.")
+        return answers.from_records(records, source)
+    if may_be_labels:
+        raise InputError(f"{source}: holds no predictions. It looks like annotations.")
     try:
         table = pa.Table.from_struct_array(pa.array(records))
     except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError) as error:
-        raise InputError(f"{content.name}: a key holds values of different kinds: {error}.") from None
-    return tables.from_table(table, content.name)
+        raise InputError(f"{source}: a key holds values of different kinds: {error}.") from None
+    return tables.from_table(table, source)
 
 
 def _records(content: Content) -> list[Any]:
@@ -55,6 +58,9 @@ def _records(content: Content) -> list[Any]:
         return logs
     if not whole.keys().isdisjoint(IDENTIFYING["query_id"] + IDENTIFYING["video_id"] + ("doc_id",)):
         return [whole]  # JSON Lines with one line
+    keys = [key for key, _ in json.loads(content.text(), object_pairs_hook=list) if JOINT not in key]
+    if repeated := repeats(keys):  # a JSON reader keeps the last without a word
+        raise InputError(f"{content.name}: repeats the key {some(repeated)}. List each query once.")
     return records_of_map(whole["results"] if isinstance(whole.get("results"), dict) else whole)
 
 
@@ -67,18 +73,26 @@ def _is_json_lines(content: Content) -> bool:
 
 
 def records_of_map(answers_by_key: dict[Any, Any]) -> list[Record]:
-    """A key is a query id, or lmms-eval's joined key, or a video whose value lists a record for each sentence."""
+    """A key is a query id, or lmms-eval's joined key, or a video whose value has a record for each sentence."""
     records: list[Record] = []
+    lists = [value for value in answers_by_key.values() if _is_list_of_records(value)]
+    are_videos = bool(lists) and not lists[0][0].keys().isdisjoint(IDENTIFYING["sentence"])
     for key, value in answers_by_key.items():
         if JOINT in str(key):
             records.append(_from_joined_key(key, value))
         elif isinstance(value, dict):
             records.append({"query_id": key} | value)
-        elif isinstance(value, list) and value and all(isinstance(item, dict) for item in value):
-            records += [{"video_id": key} | item for item in value]
+        elif _is_list_of_records(value):
+            records += [{"video_id" if are_videos else "query_id": key} | item for item in value]
+        elif value == [] and lists:
+            records += [] if are_videos else [{"query_id": key}]
         else:
             records.append({"query_id": key, "response": value})
     return records
+
+
+def _is_list_of_records(value: Any) -> bool:
+    return isinstance(value, list) and len(value) > 0 and all(isinstance(item, dict) for item in value)
 
 
 def _from_joined_key(key: str, answer: Any) -> Record:

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 AnyPredictions = Predictions | Similarities
-Given: TypeAlias = "PathLike | AnyPredictions | pd.DataFrame | np.ndarray | Mapping[Any, Any]"
+Given: TypeAlias = "PathLike | AnyPredictions | pd.DataFrame | np.ndarray | Mapping[Any, Any] | list[dict[str, Any]]"
 
 # Each module has `recognises(content)` and `read(content, depth, scores)`. The first to recognise a file reads it.
 LAYOUTS = {
@@ -53,8 +53,10 @@ def read_predictions(given: Given, *, depth: int | None = None, scores: bool | C
     """
     if isinstance(given, Predictions | Similarities):
         return given
-    if isinstance(given, Mapping):
-        return in_memory.from_mapping(given)
+    if isinstance(given, Mapping) or (hasattr(given, "items") and getattr(given, "ndim", 0) == 1):  # or a Series
+        return in_memory.from_mapping(dict(given.items()))
+    if isinstance(given, list) and given and isinstance(given[0], dict):
+        return in_memory.from_list(given)
     if not isinstance(given, str | os.PathLike):
         is_frame = hasattr(given, "columns")
         return in_memory.from_frame(cast("pd.DataFrame", given)) if is_frame else Similarities(cast(Any, given))
@@ -116,7 +118,7 @@ def _check_self_contained(predictions: Predictions) -> None:
     lacking = {
         "does not name its videos": OWN_VIDEO in predictions.videos or predictions.videos_are_numbers,
         "has no query ids": predictions.ids_unstated,
-        f"gives its times in {predictions.unit}": predictions.unit is not None,
+        f"gives its times in {predictions.unit}": predictions.unit not in (None, "seconds"),
     }
     for fault, applies in lacking.items():
         if applies:

@@ -15,7 +15,7 @@ from cdcl_bench.predictions.provenance import Provenance
 from cdcl_bench.predictions.ranking import Predictions, Ranking
 from cdcl_bench.scoring.matching import candidate_videos, query_rows
 from cdcl_bench.scoring.targets import Target
-from cdcl_bench.scoring.unit_evidence import Sample, suspect_unit
+from cdcl_bench.scoring.unit_evidence import Sample, are_starts_and_lengths, suspect_unit
 from cdcl_bench.scoring.units import SECONDS, Unit
 from cdcl_bench.tasks import TASKS
 
@@ -54,8 +54,11 @@ def in_seconds(predictions: Predictions, units: str | None, durations: Mapping[s
     if units is None and predictions.unit == "frames":
         raise InputError(f"{predictions.source}: its answers count frames. Pass their rate as --units frames:FPS.")
     unit = Unit.parse(units or predictions.unit or SECONDS.option)
-    if unit is SECONDS and predictions.unit is None:
-        return predictions
+    if predictions.unit and not unit.option.startswith(predictions.unit):
+        text = f"its answers say {predictions.unit}, but are read as {unit.words}, as --units asks."
+        predictions = predictions.with_finding("other unit", text)
+    if unit is SECONDS:
+        return replace(predictions, unit=SECONDS.option) if predictions.unit else predictions
     tasks = dict(predictions.tasks)
     for task, ranking in predictions.tasks.items():
         if TASKS[task].ranks == "moments":
@@ -153,6 +156,11 @@ def _refuse_other_unit(predictions: Predictions, task: str, queries: Queries, du
     judged = np.flatnonzero(is_in_true_video & queries.has_windows[query])
     firsts = judged[np.unique(query[judged], return_index=True)[1]]
     answers = Sample(*(column[firsts] for column in listed))
+    if are_starts_and_lengths(answers, query[firsts], queries):
+        raise InputError(
+            f"{predictions.source}, {task}: the spans look like start and length: many are reversed, and they fit far "
+            "better so. Give start and end. To score them as they stand, pass --units seconds."
+        )
     if suspicion := suspect_unit(listed, answers, query[firsts], queries):
         unit = suspicion.unit
         needs_durations = unit.of_video and not (listed.duration > 0).any()

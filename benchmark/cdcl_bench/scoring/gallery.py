@@ -5,13 +5,14 @@ one, so a list that is short, or right, is never held against a file.
 """
 
 import math
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from cdcl_bench.arrays import Bools, Ints, offsets_of, owners
+from cdcl_bench.arrays import Bools, Ints, offsets_of, owners, ranges
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import some
 from cdcl_bench.findings import Finding
@@ -26,7 +27,7 @@ NON_STANDARD = "non-standard"
 UNLIKELY = math.log(1e-4)  # the log of the chance below which a pattern is no accident
 TOP = 30  # of a list, where videos that were searched stand even if the others were appended
 SAMPLED_VALUES = 1 << 21  # of a matrix
-LARGEST_BATCH = 2048
+LARGEST_BATCH, MOST_SHARDS = 2048, 64
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def searched_gallery(
                 "Their galleries differ in size, so their recalls cannot be compared. Search test.jsonl as one."
             )
             return non_standard("test_iid and test_ood apart", len(gallery), cause)
-    if any(test(search) for search in searches for test in (_same_few_videos, _within_batches, _closed_group)):
+    if any(test(search) for search in searches for test in (_same_few_videos, _within_batches, _equal_closed_groups)):
         cause = (
             "groups of queries name only the videos of their own group, as if each batch had been searched alone. "
             f"That raises recall. Search all {len(gallery):,} videos for every query."
@@ -179,34 +180,66 @@ def _same_few_videos(search: _Search) -> bool:
     return bool(np.mean(np.bincount(group_of_pair)[group] >= 3) >= 0.8)
 
 
+def _in_batches(number: Ints, size: Ints, count: int) -> Ints:
+    return number // size
+
+
+def _in_even_shards(number: Ints, shards: Ints, count: int) -> Ints:
+    size, larger = np.maximum(count // shards, 1), count % shards  # the first shards take one more each
+    shard: Ints = np.maximum(number // (size + 1), (number - larger) // size)
+    return shard
+
+
+def _in_turn(number: Ints, shards: Ints, count: int) -> Ints:
+    return number % shards
+
+
 def _within_batches(search: _Search) -> bool:
-    """Whether, for some batch size, every wrong video belongs to a query in the same batch of the file."""
+    """Whether, for some usual way to divide the file, every wrong video belongs to a query of the same group."""
     number, video = search.rivals(10)
     count = len(search.true_video)
     if len(number) < 100:
         return False
-    step = len(number) // 2000 + 1
-    number, video = number[::step], video[::step].astype(np.int64)
-    # With video and list number in one key, the neighbours in sorted order are the nearest lists on that video.
-    keys = np.sort(search.true_video.astype(np.int64) * 2 * count + np.arange(count))
-    after = np.searchsorted(keys, video * 2 * count + number)
-    nearest = keys[np.clip([after - 1, after], 0, count - 1)] - video * 2 * count
-    distance = np.abs(nearest - number).min(axis=0)
-    sizes = range(max(4, int(distance.max()) + 1), min(LARGEST_BATCH, count // 2) + 1)
-    return any((nearest // size == number // size).any(axis=0).all() for size in sizes)
+    # A few wrong videos rule out almost every way: none of the queries on such a video is in the asking group.
+    few = slice(None, None, len(number) // 20)
+    on_video = np.bincount(search.true_video, minlength=search.videos)
+    others = np.argsort(search.true_video)[ranges(offsets_of(on_video)[video[few]], on_video[video[few]])]
+    askers = np.repeat(number[few], on_video[video[few]])
+    firsts = offsets_of(on_video[video[few]])[:-1]
+    shards = np.arange(2, MOST_SHARDS + 1)
+    ways = {
+        _in_batches: np.arange(4, min(LARGEST_BATCH, (count + 1) // 2) + 1),
+        _in_even_shards: shards,
+        _in_turn: shards,
+    }
+    for group_of, sizes in ways.items():
+        is_together = group_of(others, sizes[:, None], count) == group_of(askers, sizes[:, None], count)
+        for size in sizes[np.logical_or.reduceat(is_together, firsts, axis=1).all(axis=1)]:
+            group = group_of(np.arange(count), size, count)
+            pairs = np.unique(group * search.videos + search.true_video)
+            fraction_searched = np.bincount(pairs // search.videos)[group].mean() / search.videos
+            if fraction_searched < 0.9 and np.isin(group[number] * search.videos + video, pairs).all():
+                return len(np.unique(video)) * math.log(fraction_searched) < UNLIKELY
+    return False
 
 
-def _closed_group(search: _Search) -> bool:
-    """Whether following long lists from video to video never leads out of one half of the gallery."""
+def _equal_closed_groups(search: _Search) -> bool:
+    """Whether long lists fall into groups that never name each other's videos, and that are equally large.
+
+    A gallery's natural groups, such as the programmes of TVR, may be closed too, but differ in size.
+    """
     number, video = search.rivals(10)
-    true_video = search.true_video[number]
     if len(video) < 5 * len(search.true_video):
         return False
-    is_reached = np.zeros(search.videos, bool)
-    is_reached[np.bincount(video).argmax()] = True
-    while (reached := is_reached.sum()) <= search.videos / 2:
-        touches = is_reached[video] | is_reached[true_video]
-        is_reached[video[touches]] = is_reached[true_video[touches]] = True
-        if is_reached.sum() == reached:
-            return bool(reached >= 8)
-    return False
+    true_video, sizes = search.true_video[number], list[int]()
+    while len(video) and len(sizes) < 4:
+        is_reached, reached = np.arange(search.videos) == true_video[0], 0
+        while reached < is_reached.sum() <= search.videos / 2:
+            reached = is_reached.sum()
+            touches = is_reached[video] | is_reached[true_video]
+            is_reached[video[touches]] = is_reached[true_video[touches]] = True
+        if is_reached.sum() > search.videos / 2:
+            return False
+        sizes.append(int(is_reached[search.true_video].sum()))
+        video, true_video = video[~touches], true_video[~touches]
+    return max(Counter(sizes).values()) >= 3

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cdcl_bench.datasets.ids import query_key, video_key
+from cdcl_bench.datasets.ids import bare_video, query_key
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.findings import counted
 from cdcl_bench.predictions.ranking import Predictions
@@ -63,7 +63,7 @@ def _respelled(predictions: Predictions, queries: Queries) -> Predictions:
 def _keys(queries: Queries) -> list[tuple[str, str]]:
     """Programs change a sentence's case, spaces and punctuation as they read it."""
     sentences = (re.sub(r"[\W_]+", "", text.casefold()) for text in queries.texts)
-    return list(zip(map(video_key, queries.video_ids), sentences, strict=True))
+    return list(zip(map(bare_video, queries.video_ids), sentences, strict=True))
 
 
 def _numbers_by_key(queries: Queries) -> dict[tuple[str, str], list[int]]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cdcl_bench.datasets.faults import describe_equal_sentences
+from cdcl_bench.datasets.faults import describe_equal_sentences, equal_sentences
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import some
 from cdcl_bench.findings import Finding, counted
@@ -45,10 +45,11 @@ def _cause_of_ties(standing: Standing, queries: Queries) -> str | None:
             f"all scores are equal in {counted(int(is_flat.sum()), 'list', 'lists')}, so they rank nothing. The model "
             f"may have collapsed, or the scores may be constant placeholders. {counting}"
         )
-    if equal_sentences := describe_equal_sentences(queries):
-        return f"{counted(int(is_tied.sum()), 'query ties', 'queries tie')}. {equal_sentences}"
-    if is_tied.mean() > 0.1:
+    tied, duplicates = int(is_tied.sum()), sum(map(len, equal_sentences(queries)))
+    if is_tied.mean() > 0.1 and tied > 2 * duplicates:
         return f"{is_tied.mean():.0%} of the queries tie, as when scores are rounded or in low precision. {counting}"
+    if duplicates:
+        return f"{counted(tied, 'query ties', 'queries tie')}. {describe_equal_sentences(queries)}"
     return None
 
 

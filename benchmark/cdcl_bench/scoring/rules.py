@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
+import numpy as np
+
 from cdcl_bench.errors import InputError
 from cdcl_bench.scoring.units import Unit
 from cdcl_bench.tasks import IOUS
@@ -26,8 +28,9 @@ class Rules:
     clip_labels: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "ious", tuple(dict.fromkeys(map(float, self.ious))))
-        if not self.ious or not all(0 < threshold <= 1 for threshold in self.ious):
-            raise InputError("IoU thresholds must be above 0 and at most 1.")
+        ious = np.ravel(self.ious)
+        if ious.dtype.kind not in "fi" or not len(ious) or not ((ious > 0) & (ious <= 1)).all():
+            raise InputError("IoU thresholds must be numbers above 0 and at most 1.")
+        object.__setattr__(self, "ious", tuple(dict.fromkeys(ious.astype(float).tolist())))
         if self.units is not None:
-            Unit.parse(self.units)
+            Unit.parse(str(self.units))

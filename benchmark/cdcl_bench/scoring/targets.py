@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cdcl_bench.datasets.ids import video_key
+from cdcl_bench.datasets.ids import bare_video
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
@@ -90,12 +90,12 @@ def _fit(given: AnyPredictions, split: Split, subset: str, labels: Queries | Non
     """Sizes and videos are compared first, so that only the labels of a likely subset are read."""
     ids, size = given.query_ids or [], split.size(subset)
     is_text_video = isinstance(given, Similarities) or given.text_video
-    if is_text_video and {*map(video_key, ids)} == {*map(video_key, split.videos(subset))}:  # V2T, or paragraphs
+    if is_text_video and {*map(bare_video, ids)} == {*map(bare_video, split.videos(subset))}:  # V2T, or paragraphs
         return Target(split.queries(subset, labels), split, subset, labels)
     if among_others:
         is_likely = size > 0 and not is_text_video
     elif not isinstance(given, Similarities) and given.asked is not None and size != len(ids):
-        is_likely = {*map(video_key, given.asked.videos)} == {*map(video_key, split.videos(subset))}
+        is_likely = {*map(bare_video, given.asked.videos)} == {*map(bare_video, split.videos(subset))}
     else:
         is_likely = 0 <= size - len(ids) <= split.manifest.faults.get("no_moment", 0)
     if not is_likely:

@@ -49,6 +49,15 @@ def suspect_unit(listed: Sample, answers: Sample, query: Ints, queries: Queries)
     return None
 
 
+def are_starts_and_lengths(answers: Sample, query: Ints, queries: Queries) -> bool:
+    """Whether many spans are reversed, and fit far better with the second number as a length."""
+    if len(query) < MANY or np.mean(answers.end < answers.start) < 0.05:
+        return False
+    ends = (answers.end, answers.start + answers.end)
+    as_ends, as_lengths = (deciding_iou(queries, query, answers.start, end)[0].mean() for end in ends)
+    return bool(as_lengths > 1.25 * as_ends + 0.05)
+
+
 def _are_too_small(listed: Sample, true_ends: Floats) -> bool:
     """A model may well answer with the first clip or two of every video, so the times must be finely graded too."""
     usual_end = np.median(true_ends) if len(true_ends) else np.median(listed.duration) / 2
@@ -101,7 +110,8 @@ class _Fits:
         units = [MILLISECONDS, MINUTES, FRACTION]
         if distinct >= 2:
             units.append(PERCENT)
-        if distinct >= 3 and not (self.answers.start % 1).any() and not (self.answers.end % 1).any():
+        are_whole = not (self.answers.start % 1).any() and not (self.answers.end % 1).any()
+        if distinct >= MANY or (distinct >= 3 and are_whole):
             units += [*map(frames, FRAME_RATES), *map(clips, CLIP_SECONDS)]
         unit = self.best_of(units, at_least=0.1)
         if unit is None:
