@@ -11,8 +11,8 @@ import pytest
 from scipy.stats import spearmanr
 
 import cdcl_bench
+from cdcl_bench.contests.contest import Contest
 from cdcl_bench.datasets.synthetic import synthetic_queries
-from cdcl_bench.splits.assignment import random_order
 from tests.conftest import invoked, refused, run, write
 
 SECRET_SEED = 8_172_635_445_362
@@ -146,18 +146,22 @@ def test_a_matrix_is_taken_as_it_comes(contest):
         assert [board.table()["all R@1"].tolist() for board in cdcl_bench.read_boards()] == [[100, 100]] * 2
 
 
-def test_only_a_secret_seed_hides_which_videos_are_test_iid(corpus):
-    """Anyone can shuffle the videos as make-split does, and test-IID then follows val."""
+@pytest.mark.parametrize("task", ["VCMR", "VMR"])
+def test_with_a_seed_that_can_be_tried_the_test_videos_get_new_ids(split, task):
+    """Anyone could shuffle their own ids as make-split does, and test-IID would follow val."""
+    test = split.queries("test")
+    assert "contest-videos-v1.csv" in invoked("splits", "export", "toy", "--task", task, "-o", "out").stderr
+    assert not any(video in text_of("out") for video in test.videos)
+    numbers = json.loads(Path("out/video2dur_idx.json").read_text())["test"]
+    assert sorted(number for _, number in numbers.values()) == list(range(150, 200))  # and not their places by true id
 
-    def found_by_trying(seed):
-        split = cdcl_bench.make_split(f"seed{seed}", corpus, seed=seed)
-        warned = "secret --seed" in invoked("splits", "export", split, "-o", f"out{seed}").stderr
-        videos, train = split.videos(), set(split.videos("train"))
-        order = [videos[number] for number in random_order(videos, 0)]
-        before_train = order[: next(place for place, video in enumerate(order) if video in train)]
-        return warned, set(split.videos("test_iid")) <= set(before_train)
-
-    assert [found_by_trying(0), found_by_trying(SECRET_SEED)] == [(True, True), (False, False)]
+    names = dict(line.split(",") for line in Path("splits/toy/contest-videos-v1.csv").read_text().split()[1:])
+    public_id = {name: public for public, name in Contest(split, task == "VMR").true_id.items()}
+    answers = test.table()[["query_id", "video_id", "start", "end"]].replace({"query_id": public_id, "video_id": names})
+    write("p.csv", answers.assign(task=task).to_csv(index=False))
+    assert task in run("validate", "p.csv", "--annotations", "out/test.jsonl")
+    run(*ADD, "entry", "p.csv")
+    assert cdcl_bench.read_boards()[0].table()["OOD R1@0.5"].tolist() == [100]
 
 
 def test_export_hands_out_nothing_else(contest):

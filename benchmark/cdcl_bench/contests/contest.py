@@ -14,12 +14,14 @@ from cdcl_bench.datasets.columns import Columns
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.files.content import PathLike, read_content
 from cdcl_bench.files.json_text import decode_versioned
+from cdcl_bench.splits.manifest import IMPORTED
 from cdcl_bench.splits.split import Split
 from cdcl_bench.tasks import TASKS
 
 FORMAT_VERSION = 1
 EXPORTS = "contests.json"  # beside the versions of a split; while it is there, the split's test labels are hidden
 ID_DIGITS = 16
+SECRET_SEED = 10**12  # smaller seeds can be tried one by one
 
 
 class Exported(msgspec.Struct, frozen=True):
@@ -53,28 +55,46 @@ class Contest:
         return self.split.queries("test")
 
     @cached_property
-    def true_id(self) -> dict[str, str]:
-        """By public id, in order of that.
-
-        A dataset's ids can name the video, or run in its order. The public ones are keyed by the labels themselves,
-        so the organiser can always make them again, and nobody else can.
-        """
+    def _key(self) -> bytes:
+        """Public ids are keyed by the labels themselves, so the organiser alone can always make them again."""
         labels = self.labels
         secret = msgspec.json.encode([self.gives_videos, labels.ids, labels.video_ids, labels.windows.tolist()])
-        key = hashlib.sha256(secret).digest()
-        pairs = [(f"q{hmac.digest(key, name.encode(), 'sha256').hex()[:ID_DIGITS]}", name) for name in labels.ids]
-        return dict(sorted(pairs))
+        return hashlib.sha256(secret).digest()
+
+    def _disguised(self, letter: str, name: str) -> str:
+        return letter + hmac.digest(self._key, (letter + name).encode(), "sha256").hex()[:ID_DIGITS]
+
+    @cached_property
+    def true_id(self) -> dict[str, str]:
+        """By public query id, in order of that. A dataset's own ids can name the video, or run in its order."""
+        return dict(sorted((self._disguised("q", name), name) for name in self.labels.ids))
+
+    @property
+    def renames_videos(self) -> bool:
+        """The seed shuffles the videos by id, and test-IID follows val in that order.
+
+        So with a seed that can be found by trying, a test video's own id would tell its subset.
+        """
+        parameters = self.split.manifest.parameters
+        return parameters.criterion != IMPORTED and abs(parameters.seed) < SECRET_SEED
+
+    @cached_property
+    def public_video(self) -> dict[str, str]:
+        """By the true id of each test video."""
+        return {name: self._disguised("v", name) if self.renames_videos else name for name in self.labels.videos}
 
     @cached_property
     def questions(self) -> Questions:
         asked = self.labels.take([self.labels.row_of[name] for name in self.true_id.values()])
         columns = Columns.of(
             asked.texts,
-            asked.video_ids if self.gives_videos else [""] * len(asked),
+            [self.public_video[name] for name in asked.video_ids] if self.gives_videos else [""] * len(asked),
             ids=list(self.true_id),
             durations=asked.duration.tolist() if self.gives_videos else None,  # a duration tells the video too
         )
-        gallery = dict(sorted(self.labels.video_durations.items()))
+        gallery = dict(
+            sorted((self.public_video[name], seconds) for name, seconds in self.labels.video_durations.items())
+        )
         return Questions(Queries(columns, asked.protocol, f"the test of {self.split}"), gallery, self.tasks)
 
     @property

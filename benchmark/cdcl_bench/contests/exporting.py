@@ -15,14 +15,12 @@ from cdcl_bench.files.content import PathLike
 from cdcl_bench.files.csv_text import csv_text
 from cdcl_bench.files.inputs import protecting_inputs
 from cdcl_bench.files.schemas import SCHEMAS
-from cdcl_bench.splits.manifest import IMPORTED
 from cdcl_bench.splits.split import INDEX, Split
 from cdcl_bench.splits.store import DEFAULT_DIR, load_split
 from cdcl_bench.tasks import TASKS
 
 log = logging.getLogger(__name__)
 ABOUT, GALLERY, TEST = "contest.json", "gallery.csv", "test.jsonl"
-SECRET_SEED = 10**12  # smaller seeds can be tried one by one
 
 
 class About(msgspec.Struct):
@@ -49,7 +47,8 @@ def export_split(
     for name, data in files.items():
         write_bytes(output / name, data)
     _record(contest)
-    _warn_of_a_known_seed(contest.split)
+    if contest.renames_videos:
+        _write_new_names(contest)
     return contest.tasks
 
 
@@ -68,7 +67,7 @@ def _files(contest: Contest) -> dict[str, bytes]:
     labelled = {name: _without_test_queries(contest.split.queries(name), contest.labels) for name in ("train", "val")}
     gallery = contest.questions.gallery
     durations = {name: queries.video_durations for name, queries in labelled.items()} | {"test": gallery}
-    number = contest.split.video_index
+    number = {video: i for i, video in enumerate(sorted(set().union(*durations.values())))}
     index = {name: {video: (own[video], number[video]) for video in sorted(own)} for name, own in durations.items()}
     files = {f"{name}.jsonl": tvr.lines(queries) for name, queries in labelled.items() if len(queries)}
     files[TEST] = _test_lines(contest.questions)
@@ -119,12 +118,14 @@ def _record(contest: Contest) -> None:
             write_bytes(home / EXPORTS, msgspec.json.encode(exports) + b"\n", ours=True)
 
 
-def _warn_of_a_known_seed(split: Split) -> None:
-    """The seed shuffles the videos by id, and test-IID follows val in that order."""
-    parameters = split.manifest.parameters
-    if parameters.criterion != IMPORTED and abs(parameters.seed) < SECRET_SEED:
-        log.warning(
-            "%s was made with a seed that can be found by trying, and that tells most test-OOD videos from test-IID "
-            "ones. Before a real contest, run make-split with a secret --seed of 13 digits or more.",
-            split,
-        )
+def _write_new_names(contest: Contest) -> None:
+    """For the organiser alone, who must hand out the test videos or their features under these names."""
+    path = contest.split.folder.parent / f"contest-videos-v{contest.split.manifest.version}.csv"
+    write_bytes(path, csv_text([("video_id", "public_id"), *sorted(contest.public_video.items())]).encode(), ours=True)
+    log.warning(
+        "The test videos have new ids, since with the seed of %s their own would tell which are test-IID. Hand out "
+        "their files under the names in %s, and keep that list private. To keep their ids, run make-split with a "
+        "secret --seed of 13 digits or more.",
+        contest.split,
+        path,
+    )

@@ -48,7 +48,7 @@ def score_answers(path: PathLike, given: AnyPredictions, contest: Contest, rules
     checked = check_answers(path, given, contest.questions, rules)
     target = Target(contest.labels, contest.split, "test")
     try:
-        result = evaluate(_with_true_ids(checked, contest.true_id), target, replace(rules, units="seconds"))
+        result = evaluate(_with_true_ids(checked, contest), target, replace(rules, units="seconds"))
     except InputError:
         raise InputError(f"{given.source}: is valid, but the labels of {contest.split} cannot score it.") from None
     return replace(result, findings=list(checked.findings))
@@ -60,15 +60,19 @@ def _named_splits(split: str | Split | None, splits_dir: PathLike) -> list[Split
     return versions(split, splits_dir) if split else stored_splits(splits_dir)
 
 
-def _with_true_ids(given: AnyPredictions, true_id: dict[str, str]) -> AnyPredictions:
-    def renamed(ids: list[str]) -> list[str]:
+def _with_true_ids(given: AnyPredictions, contest: Contest) -> AnyPredictions:
+    true_video = {public: name for name, public in contest.public_video.items()}
+
+    def renamed(ids: list[str], true_id: dict[str, str]) -> list[str]:
         return [true_id.get(name, f"unknown {name}") for name in ids]
 
     given = replace(given, provenance=None)  # it describes the participant's copy of the split
     if not isinstance(given, Predictions):
-        return replace(given, query_ids=renamed(given.ids()[0]))
-    tasks = {
-        task: ranking if TASKS[task].ranks == "texts" else replace(ranking, query_ids=renamed(ranking.query_ids))
-        for task, ranking in given.tasks.items()
-    }
-    return replace(given, tasks=tasks, texts=renamed(given.texts), asked=None)
+        query_ids, video_ids = given.ids()
+        return replace(given, query_ids=renamed(query_ids, contest.true_id), video_ids=renamed(video_ids, true_video))
+    tasks = {}
+    for task, ranking in given.tasks.items():
+        askers = true_video if TASKS[task].ranks == "texts" else contest.true_id
+        tasks[task] = replace(ranking, query_ids=renamed(ranking.query_ids, askers))
+    videos, texts = renamed(given.videos, true_video), renamed(given.texts, contest.true_id)
+    return replace(given, videos=videos, tasks=tasks, texts=texts, asked=None)
