@@ -7,10 +7,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 
 import cdcl_baselines
 import cdcl_bench
+from cdcl_baselines.searching import coarse
 from cdcl_baselines.training import stepping
 from cdcl_bench import InputError
 from cdcl_bench.features.origin import Origin
@@ -235,3 +238,25 @@ def test_locate_on_arrays_equals_predict(small, monkeypatch):
     ]
     assert tables[0]["video_id"].tolist() == tables[1]["video_id"].tolist()
     np.testing.assert_allclose(*(table[["start", "end", "score"]] for table in tables), atol=1e-5)
+
+
+def test_an_extension_on_video_ids_never_matters(small, features):
+    clips = random_clips(small.queries())
+    features["video"] = write_hdf5("avi.h5", {f"{video}.avi": rows for video, rows in clips.items()})
+    cdcl_baselines.train("xml", "run", split=small, **features, **QUICK)
+    gallery = write("gallery.txt", "\n".join(f"{video}.mp4" for video in small.videos("test")))
+    assert cdcl_baselines.predict("run", gallery=gallery).videos == sorted(small.videos("test"))
+
+
+@pytest.mark.skipif(not coarse.is_supported(torch.device("cpu")), reason="needs oneDNN and AVX2")
+def test_a_cached_index_with_a_coarse_copy_answers_as_a_plain_one(bert, monkeypatch):
+    rng = np.random.default_rng(0)
+    clips = stored("clips", {f"v{i}": rng.normal(size=(1 + i % 5, 16)) for i in range(100)}, clip_seconds=2)
+    monkeypatch.setattr("cdcl_baselines.searching.moments.VIDEOS", 10)
+    expected = cdcl_baselines.search("the box", video=clips, encoder=bert, device="cpu")
+    shutil.rmtree("cache/indexes")
+    monkeypatch.setattr("cdcl_baselines.searching.index.COARSE_FROM", 1)
+    searcher = cdcl_baselines.Searcher(video=clips, encoder=bert, device="cpu")
+    for _ in range(2):
+        pd.testing.assert_frame_equal(searcher("the box"), expected, atol=1e-5)
+    assert list(Path("cache/indexes").rglob("codes-0"))

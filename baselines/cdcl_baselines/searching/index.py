@@ -34,7 +34,8 @@ def encoded_blocks(model: MomentModel, corpus: Corpus, device: torch.device) -> 
             turn = blocks[first : first + ranks.world()]
             encoded = model.encode_clips(moved(corpus.clips(turn[min(ranks.rank(), len(turn) - 1)]), device))
             for owner, videos in enumerate(turn):
-                counts, tables = corpus.counts[videos], {}
+                counts = corpus.counts[videos]
+                tables: Tables = {}
                 for kind, vectors in (("retrieval", encoded.retrieval), ("localisation", encoded.localisation)):
                     tables |= {
                         f"{kind}-{i}": ranks.rows_from(owner, x, int(counts.sum())) for i, x in enumerate(vectors)

@@ -1,6 +1,7 @@
 """Indexes on disk, so that a corpus is encoded once for all later searches."""
 
 import hashlib
+import mmap
 import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -21,7 +22,25 @@ LAYOUT = 2  # raised whenever the files of an index change their meaning
 SHAPES = "shapes.json"  # written last, so that it marks a whole index
 
 
-def cached_tables(run: Run, source: str, blocks: Iterable[Tables]) -> Tables:
+class MappedTables:
+    """The tables of one folder, which the system reads from disk as they are used."""
+
+    def __init__(self, folder: Path) -> None:
+        self.tables: Tables = {}
+        self._maps: dict[str, mmap.mmap] = {}
+        for name, (kind, shape) in msgspec.json.decode((folder / SHAPES).read_bytes()).items():
+            with (folder / name).open("rb") as file:
+                self._maps[name] = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)  # torch wants it writable
+            self.tables[name] = torch.from_numpy(np.frombuffer(self._maps[name], kind).reshape(shape))
+
+    def release(self, *kinds: str) -> None:
+        """Stop holding the pages of these tables that have been read, where the system allows that."""
+        for name, mapped in self._maps.items():
+            if name.startswith(kinds) and hasattr(mmap, "MADV_DONTNEED"):
+                mapped.madvise(mmap.MADV_DONTNEED)
+
+
+def cached_tables(run: Run, source: str, blocks: Iterable[Tables]) -> MappedTables:
     """The blocks, joined along their first axis and mapped from disk. They are only drawn if they are not there yet."""
     features = [run.features.video_files] if run.features.video_files else list(run.inputs.values())
     encoding = {key: value for key, value in run.record.settings.items() if key not in DECODER_SETTINGS}
@@ -38,11 +57,7 @@ def cached_tables(run: Run, source: str, blocks: Iterable[Tables]) -> Tables:
             for stale in home.glob("*/"):  # the index of these files as they were before
                 shutil.rmtree(stale, ignore_errors=True)
             _write(folder, blocks)
-        shapes = msgspec.json.decode((folder / SHAPES).read_bytes())
-        return {
-            name: torch.from_numpy(np.memmap(folder / name, kind, "c", shape=tuple(shape)))
-            for name, (kind, shape) in shapes.items()
-        }
+        return MappedTables(folder)
 
 
 def _write(folder: Path, blocks: Iterable[Tables]) -> None:

@@ -15,7 +15,7 @@ from cdcl_baselines.models.protocol import MomentModel, TextVideoModel, Videos
 from cdcl_baselines.runs.building import query_signature
 from cdcl_baselines.runs.loading import load_run, needs_no_training
 from cdcl_baselines.searching.index import Index, Tables, encoded_blocks
-from cdcl_baselines.searching.index_cache import cached_tables
+from cdcl_baselines.searching.index_cache import MappedTables, cached_tables
 from cdcl_baselines.searching.moments import MomentSearch
 from cdcl_baselines.searching.text_video import encode_videos
 from cdcl_bench.arrays import Floats
@@ -102,22 +102,23 @@ class Searcher:
         kind = query_signature(self.run.record.inputs).origin.kind
         tokens = {"queries": rows, "sentences": rows[:1]}.get(kind, rows[1:])
         batch = query_batch([tokens], [rows[0]], model.settings)
-        found = MomentSearch(model, self._index, count, NMS).run([text], lambda _: batch, None, [VCMR.name])
+        index, mapped = self._index
+        found = MomentSearch(model, index, count, NMS).run([text], lambda _: batch, None, [VCMR.name])
+        if index.coarse:  # the next sentence will read other videos in full
+            mapped.release("retrieval", "localisation")
         ranking = found.tasks[VCMR.name]
         assert ranking.score is not None
         start, end, score = (column.tolist() for column in (*ranking.times, ranking.score))
         return list(zip([found.videos[i] for i in ranking.video], start, end, score, strict=True))
 
     @cached_property
-    def _index(self) -> Index:
+    def _index(self) -> tuple[Index, MappedTables]:
         run, model = self.run, self.run.model
         assert isinstance(model, MomentModel)
         corpus = Corpus.of_stores(run.inputs, dict.fromkeys(self.videos, 0.0), model.settings)
-
         unmapped = replace(corpus, streams={name: _Unmapped(store) for name, store in run.inputs.items()})
-        return Index.of_tables(
-            corpus, cached_tables(run, self.source, encoded_blocks(model, unmapped, run.device)), run.device
-        )
+        mapped = cached_tables(run, self.source, encoded_blocks(model, unmapped, run.device))
+        return Index.of_tables(corpus, mapped.tables, run.device), mapped
 
     def _whole_videos(self, model: TextVideoModel, text: str, count: int) -> list[Row]:
         """Each runs from 0 to its duration, where that is known."""
@@ -138,29 +139,11 @@ class Searcher:
         def blocks() -> Iterator[Tables]:
             yield encode_videos(model, run.reader(None), self.videos, run.device)._asdict()
 
-        return Videos(**{name: rows.to(run.device) for name, rows in cached_tables(run, self.source, blocks()).items()})
+        return Videos(
+            **{name: rows.to(run.device) for name, rows in cached_tables(run, self.source, blocks()).tables.items()}
+        )
 
 
-def search(
-    text: str,
-    model: PathLike = "similarity",
-    *,
-    video: FeatureSource | None = None,
-    subtitles: FeatureSource | None = None,
-    encoder: str | None = None,
-    clip_seconds: float | None = None,
-    settings: Mapping[str, Any] | None = None,
-    count: int = 10,
-    device: str = "auto",
-) -> "pd.DataFrame":
-    """The best moments for one sentence. It is encoded as the model's queries were, or else by `encoder`."""
-    searcher = Searcher(
-        model,
-        video=video,
-        subtitles=subtitles,
-        encoder=encoder,
-        clip_seconds=clip_seconds,
-        settings=settings,
-        device=device,
-    )
-    return searcher(text, count)
+def search(text: str, model: PathLike = "similarity", *, count: int = 10, **options: Any) -> "pd.DataFrame":
+    """The best moments for one sentence. The other options are those of `Searcher`."""
+    return Searcher(model, **options)(text, count)
