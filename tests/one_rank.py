@@ -4,6 +4,7 @@ import weakref
 
 from torch import distributed
 
+from cdcl_baselines.searching.index import BLOCK_CLIPS
 from cdcl_bench.cli import main
 
 groups, destroy = [], distributed.destroy_process_group
@@ -16,5 +17,6 @@ def watched_destroy():
 
 if __name__ == "__main__":
     distributed.destroy_process_group = watched_destroy
+    BLOCK_CLIPS["cpu"] = 120  # so that each rank encodes a part of even a small gallery
     main(standalone_mode=False)
     assert [group() for group in groups] == [None]

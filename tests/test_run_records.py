@@ -182,6 +182,15 @@ def test_a_wrong_clip_length_shows_in_short_videos_too():
     assert (found.start[0], found.end[0]) == (0, 4)
 
 
+def test_training_asks_for_the_clip_length_when_no_duration_shows_it():
+    cdcl_bench.import_split("s", train=write("l.csv", "query_id,video_id,start,end,query\n1,v,0,4,a\n2,w,2,4,b"))
+    queries, video = (write_hdf5(f"{ids}.h5", dict.fromkeys(ids, np.eye(10, 4))) for ids in ("12", "vw"))
+    command = ["train", "xml", "--split=s", "--queries", queries, "--video", video, "-o", "run", *options(SMALL)]
+    assert "--clip-seconds" in refused(*command)
+    run(*command, "--clip-seconds=2")
+    assert json.loads(Path("run/run.json").read_text())["moment_lengths"] == [1, 1]
+
+
 def test_video_given_twice_is_joined_and_the_cosines_read_their_own_part(small):
     queries = small.queries()
     texts = stored(

@@ -114,7 +114,7 @@ def test_two_ranks_equal_one(model, settings):
     launch = "torch.distributed.run --nproc-per-node=2 --rdzv-backend=c10d --rdzv-endpoint=127.0.0.1:0"
     launch += " --local-addr=127.0.0.1"
     for arguments in ([*command, "-o", "two"], ["predict", "one", "--device=cpu", "-o", "two.parquet"]):
-        program = ["--", one_rank.__file__] if model == "cvse" else ["-m", "--", "cdcl_bench"]
+        program = ["--", one_rank.__file__] if model != "cvse" else ["-m", "--", "cdcl_bench"]
         subprocess.run([sys.executable, "-m", *launch.split(), *program, *arguments], check=True)
     (one, record), (two, other) = load_checkpoint("one"), load_checkpoint("two")
     assert (record.progress.best_step, other.facts["ranks"]) == (6, 2)

@@ -11,7 +11,6 @@ from cdcl_baselines.models.packing import Packing
 from cdcl_bench.arrays import Bools
 
 LARGE = 1 << 24  # multiply-adds from which a convolution repays its set-up
-SHORTEST_BUCKET = 32
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -50,14 +49,19 @@ def _kept(count: int, rate: float, seed: int) -> Bools:
     return kept
 
 
+def rounded_length(length: int, at_least: int) -> int:
+    """The next of a few lengths: four between two powers of two, in steps of `at_least` that many."""
+    step = max(at_least, 2 ** length.bit_length() // 8)
+    return length + -length % step
+
+
 def attend_in_buckets(rows: Tensor, packing: Packing, heads: int, rate: float) -> Tensor:
     """Attention over (N, 3 d) rows of query, key and value, padded to one of a few lengths.
 
     cuDNN plans attention anew for each shape, and the longest sequence differs from step to step.
     """
     longest = packing.mask.shape[1]
-    step = max(SHORTEST_BUCKET, 1 << longest.bit_length() >> 3)  # four lengths between two powers of two
-    filling = (0, -longest % step)
+    filling = (0, rounded_length(longest, at_least=32) - longest)
     wider = packing._replace(mask=functional.pad(packing.mask, filling), row=functional.pad(packing.row, filling))
     query, key, value = wider.pad(rows).chunk(3, -1)
     return wider.pack(attend(query, key, value, wider.mask, heads, rate))

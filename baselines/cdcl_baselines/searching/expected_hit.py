@@ -45,7 +45,7 @@ def best_expected_span(table: Tensor, thresholds: tuple[float, ...]) -> tuple[Te
     return most.log() + highest, span // longest, span % longest
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=16)
 def _plan(clips: int, longest: int, thresholds: tuple[float, ...], device: torch.device) -> _Plan:
     candidates, entries, sizes = [], [], []
     for length in range(1, min(clips, longest) + 1):

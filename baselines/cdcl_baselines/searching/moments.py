@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from cdcl_baselines import ranks
+from cdcl_baselines.acceleration.kernels import rounded_length
 from cdcl_baselines.data.clips import to_seconds
 from cdcl_baselines.devices import moved
 from cdcl_baselines.models.batches import QueryBatch
@@ -30,7 +31,6 @@ BEFORE_NMS = 500
 BATCH_QUERIES, BATCH_VALUES = 1024, 1 << 24  # the most queries of a batch, and the most values of its curves
 ENCODED_QUERIES = {"cpu": 128, "cuda": BATCH_QUERIES}
 STEP_VALUES = {"cpu": 1 << 19, "cuda": 1 << 25}  # of scores that are decoded together; a CPU keeps these in its cache
-LENGTH_MULTIPLE = 8
 
 
 class _Pairs(NamedTuple):
@@ -135,7 +135,7 @@ class MomentSearch:
         step = max(1, STEP_VALUES[order.device.type] // per_query)
         parts = []
         for rows, lengths in zip(order.split(step), longest.cpu().split(step), strict=True):
-            clips = min(padded, int(lengths[-1] + -lengths[-1] % LENGTH_MULTIPLE))
+            clips = min(padded, rounded_length(int(lengths[-1]), at_least=8))
             counts = pairs.counts[rows]
             mask = torch.arange(clips, device=rows.device) < counts.flatten()[:, None]
             context = None if pairs.context is None else pairs.context[rows].repeat_interleave(videos, 0)

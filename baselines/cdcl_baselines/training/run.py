@@ -21,6 +21,7 @@ from cdcl_baselines.training.loop import Loop
 from cdcl_baselines.training.preparing import prepare
 from cdcl_baselines.training.stepping import Stepper
 from cdcl_baselines.training.validation import Validator
+from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.features.packing import FeatureSource
 from cdcl_bench.features.signature import Signature
@@ -79,14 +80,14 @@ def train(
             log.info("%s is already finished", folder)
             return pd.DataFrame(earlier.progress.curves)
         if "cosine" in record.model.split("-") and "cosine" not in [*model.split("-"), *chosen]:
-            log.info(
-                "Queries and clips come from one encoder, so this is %s. For %s alone, pass --set cosine=false.",
-                record.model,
-                model,
-            )
+            message = "Queries and clips come from one encoder, so this is %s. For %s alone, pass --set cosine=false."
+            log.info(message, record.model, model)
         if workers is None:
             workers = CUDA_WORKERS if where.type == "cuda" else 0
-        _loop(record, split, features, where, folder).run(workers)
+        subsets = {name: split.queries(name) for name in SUBSETS if split.size(name)}
+        if "clip_seconds" in record.settings and "clip_seconds" not in chosen:
+            features.require_clip_length(subsets["train"].video_durations)
+        _loop(record, split, subsets, features, where, folder).run(workers)
         if ranks.rank() == 0:
             _report(record, folder)
     return pd.DataFrame(record.progress.curves)
@@ -108,8 +109,9 @@ def _earlier_run(folder: Path, record: Record, chosen: Mapping[str, Any]) -> Rec
     return earlier
 
 
-def _loop(record: Record, split: Split, features: Features, device: torch.device, folder: Path) -> Loop:
-    subsets = {name: split.queries(name) for name in SUBSETS if split.size(name)}
+def _loop(
+    record: Record, split: Split, subsets: dict[str, Queries], features: Features, device: torch.device, folder: Path
+) -> Loop:
     record.videos = {name: subsets[name].videos for name in ("train", "val") if name in subsets}
     record.inputs |= {role: Signature.of(store) for role, store in features.streams.items()}
     if isinstance(features.queries, Store):
