@@ -2,7 +2,7 @@
 
 A flat row of recalls is not the only innocent one. A span placed at random hits less often at an edge, because it can
 overlap the moment from one side only. A span that follows the content hits more often there, because the edge of the
-video cuts off its overshoot. Both references are built from the model's own spans. Arrays are (queries, places), and
+video cuts off its overshoot. Such references are built from the model's own spans. Arrays are (queries, places), and
 hold recall in per cent.
 """
 
@@ -103,7 +103,7 @@ class Answers:
         """Of (queries, places, tries) spans."""
         is_clear = self._overlap(self.probe.moved[..., None], start, end) == 0
         at_start, at_end = (self._hits(self.probe.moved[:, edge, None, None], start, end) for edge in (FIRST, LAST))
-        return is_clear * (at_start - at_end)
+        return np.where(is_clear, at_start - at_end, 0.0)
 
     @cached_property
     def strays(self) -> Floats:
