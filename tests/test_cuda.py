@@ -1,14 +1,20 @@
 """The path that an accelerator takes. Tensors on PyTorch's `meta` device have no values, so reading one back fails."""
 
+import re
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
 
 import cdcl_baselines
+import cdcl_bench
 from cdcl_baselines.devices import moved
 from cdcl_baselines.models.batches import FrameBatch, TextVideoBatch
 from cdcl_baselines.models.packing import Packing
 from cdcl_baselines.training.stepping import Stepper
+from tests.conftest import write
 from tests.test_text_video_models import model_of
 from tests.test_training import TEXT_VIDEO
 from tests.toys import SMALL, corpus_of, moment_model, small_split, tvr_features, whole_batch
@@ -69,3 +75,19 @@ def test_a_run_on_cuda_predicts_alike_on_the_cpu(name, settings):
     )
     cpu, cuda = (cdcl_baselines.predict("run", depth=5, device=device).table() for device in ("cpu", "cuda"))
     np.testing.assert_allclose(cuda["score"], cpu["score"], atol=1e-2)
+
+
+@pytest.mark.simulated_cuda
+def test_searching_tvr_val_launches_under_2000_operations(real, tvr_val):
+    """For 1,024 queries, counting the loading of the model and the encoding of the gallery."""
+    simulator = real / "tools/simulated_cuda/run.py"
+    if not simulator.exists():
+        pytest.skip(f"there is no {simulator}")
+    split = cdcl_bench.import_split("val", train=tvr_val)
+    features = tvr_features(split.queries(), (8, 12, 6))
+    cdcl_baselines.train("xml", "run", split=split, max_steps=1, device="cpu", **features, **SMALL)
+    asked = write("asked.jsonl", "\n".join(tvr_val.read_text().splitlines()[:1024]))
+    gallery = write("gallery.txt", "\n".join(split.videos()))
+    command = ["predict", "run", "--annotations", asked, "--gallery", gallery, "-o", "p.parquet"]
+    report = subprocess.run([sys.executable, simulator, "bf16", *command], capture_output=True, text=True, check=True)
+    assert 100 < int(re.search(r"(\d+) operations", report.stderr)[1]) < 2000
