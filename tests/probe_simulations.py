@@ -31,7 +31,7 @@ def corpus_of(rng, videos, seconds, lengths, at_edges):
 
 # A name, then a function from a generator and a number of videos to labels, and the clip length.
 CORPORA = {
-    "medium": (lambda rng, videos: corpus_of(rng, videos, 30, (7, 19), (0.4, 0.15)), 1.0),  # as Charades-STA's
+    "medium": (lambda rng, videos: corpus_of(rng, videos, 30, (7, 19), (0.4, 0.15)), 1.0),  # lengths as Charades-STA's
     "short": (lambda rng, videos: synthetic_queries(videos, int(rng.integers(2**31)), 3), 1.5),  # as TVR's
     "long": (lambda rng, videos: corpus_of(rng, videos, 120, (1.1, 2.2), (0.3, 0.25)), 2.0),  # as ActivityNet's
 }

@@ -39,7 +39,7 @@ def synthetic_queries(videos: int, seed: int = 0, per_video: int = 5) -> Queries
 
 
 def with_strong_prior(queries: Queries, seed: int = 0) -> Queries:
-    """With times as skewed as Charades-STA's: half-minute videos, whose moments often open them.
+    """With half-minute videos like Charades-STA's, whose moments very often open them.
 
     Sentences get an ending that tells equal ones apart, so that a search among videos has one right answer.
     """
