@@ -16,6 +16,7 @@ import numpy as np
 import cdcl_baselines
 import cdcl_bench as cb
 from cdcl_bench.datasets import tvr
+from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.datasets.synthetic import synthetic_queries
 from tests.benchmarks.timing import COMMAND, process, seconds
 
@@ -35,40 +36,33 @@ CORE = {
     "score 0.csv": lambda: cb.format_result(cb.score("0.csv")),
     "convert 0.json -o 0.parquet": lambda: cb.convert("0.json", "0.parquet"),
     "compare 0.json 1.json": lambda: cb.compare(["0.json", "1.json"]),
+    "table 0.json 1.json": lambda: cb.format_table(cb.tabulate(["0.json", "1.json"])),
     "report 0.json -o r.html": lambda: cb.write_report(cb.diagnose("0.json"), "r.html"),
     "leaderboard add e 0.json --method m --features f --hardware h --selected-on val": lambda: cb.add_entry(
         "e", "0.json", **ABOUT
     ),
 }
-BOARD = {"leaderboard check": cb.check_entries, "leaderboard build": cb.build_site}
 
 
-def prepare(videos, guesses=10, stretch=1):
-    queries = synthetic_queries(videos, seed=7)
+def prepare(videos, depth=10, stretch=1):
+    queries = list(synthetic_queries(videos, seed=7))
     for query in queries:
         query.duration, query.windows = stretch * query.duration, (tuple(stretch * t for t in query.windows[0]),)
-    Path("a.jsonl").write_bytes(tvr.lines(queries))
+    Path("a.jsonl").write_bytes(tvr.lines(Queries(queries, "tvr", "a synthetic corpus")))
     test = cb.make_split("s", "a.jsonl").queries("test")
     for seed in range(2):
-        cb.convert(made_up(test, seed, guesses), f"{seed}.json")
+        cb.convert(made_up(test, seed, depth), f"{seed}.json")
     cb.read_predictions("0.json").table().drop(columns="score").to_csv("0.csv", index=False)
     return test
 
 
-def made_up(test, seed, guesses):
+def made_up(test, seed, depth):
     rng = np.random.default_rng(seed)
-    spans = np.sort(np.abs(test.windows[:, None] + rng.normal(0, 4, (len(test), guesses, 2))), axis=2).round(2)
+    spans = np.sort(np.abs(test.windows[:, None] + rng.normal(0, 4, (len(test), depth, 2))), axis=2).round(2)
     video = np.where(
         rng.random(spans.shape[:2]) < 0.3, test.video[:, None], rng.integers(len(test.videos), size=spans.shape[:2])
     )
     return cb.predictions_from_arrays(test.ids, spans, np.array(test.videos)[video])
-
-
-def prepare_board(entries):
-    test = prepare(500, 1)
-    for seed in range(entries):
-        cb.convert(made_up(test, seed, 10), "e.parquet")
-        cb.add_entry(f"e{seed}", "e.parquet", **ABOUT)
 
 
 def table(commands, set_up, sizes, unit):
@@ -96,5 +90,4 @@ if __name__ == "__main__":
     times = np.median([[process(command, 1)[0] for command in start_up.values()] for _ in range(21)], axis=0)
     print(*(f"{name}: {time:.3f} s" for name, time in zip(start_up, times, strict=True)), sep="\n")
     table(CORE, prepare, SIZES, "videos")
-    table(CORE, lambda hours: prepare(200, stretch=48 * hours), (1, 10), "h a video")
-    table(BOARD, prepare_board, (20, 200), "entries")
+    table(CORE, lambda hours: prepare(200, stretch=48 * hours), (10,), "h a video")

@@ -15,7 +15,8 @@ from cdcl_bench.files.json_text import FAULTS, cause_of, loads
 from cdcl_bench.predictions.arrow_numbers import numbers
 from cdcl_bench.predictions.json_outline import JsonText
 
-_BRACKETS_TO_CSV = bytes.maketrans(b"[]", b"\n,")
+_BRACKETS_TO_CSV = bytes.maketrans(b"[]\t\r\n", b"\n,   ")
+_NULLS = ["", " ", "null", " null"]
 _EMPTY = re.compile(rb"\[\s*\]")
 _FIRST_ROW = re.compile(rb"\[\s*\[([^\[\]]+)\]")
 
@@ -53,8 +54,12 @@ def _as_csv(lists: Sequence[JsonText], width: int) -> tuple[Ints, list[Floats]] 
     the row, an empty column, and a mark on each list's last row.
     """
     first = _FIRST_ROW.match(lists[0])
-    text = b"1".join([*lists, b""]).translate(_BRACKETS_TO_CSV, b" \t\r\n")
-    if not first or b'"' in text or b"{" in text:
+    if not first:
+        return None
+    # Arrow skips the space after a comma itself, and deleting it here would keep the other threads waiting.
+    is_indented = not first[0].startswith(b"[[")
+    text = b"1".join([*lists, b""]).translate(_BRACKETS_TO_CSV, b" \t\r\n" if is_indented else b"")
+    if b'"' in text or b"{" in text:
         return None
     present = first[1].count(b",") + 1
     wanted = [str(i) for i in range(min(width, present))]
@@ -65,7 +70,7 @@ def _as_csv(lists: Sequence[JsonText], width: int) -> tuple[Ints, list[Floats]] 
             pa.BufferReader(text),
             csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
             csv.ParseOptions(quote_char=False),
-            csv.ConvertOptions(column_types=types, null_values=["", "null"], include_columns=list(types)),
+            csv.ConvertOptions(column_types=types, null_values=_NULLS, include_columns=list(types)),
             memory_pool=pa.system_memory_pool(),  # reuses its pages from block to block, which is a fifth faster
         )
     except pa.ArrowInvalid:

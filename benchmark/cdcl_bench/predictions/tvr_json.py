@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import IO, cast
 
 import msgspec
@@ -66,9 +66,10 @@ def read(content: Content, depth: int | None, scores: Container[str]) -> Predict
                     by_score = key in file.ranked_by_score
                     parse = partial(_parse, task=TASKS[task], index=index, depth=depth, by_score=by_score)
                     is_sampled = len(blocks) > 1 and task not in scores and not by_score
-                    begun[task] = pool.map(partial(parse, scores=not is_sampled), blocks)
+                    begun[task] = pool.map(partial(parse, scores=not is_sampled), blocks[1:] if is_sampled else blocks)
                     if is_sampled:
                         sample = parse(blocks[0], scores=True)
+                        begun[task] = chain([replace(sample, score=None)], begun[task])
                         place = f"{content.name}, {task}, of the first {len(sample.query_ids):,} queries"
                         findings += doubts_about_order(sample, TASKS[task], False, place)
             for task, parts in begun.items():
