@@ -60,7 +60,9 @@ class Diagnosis:
 
     @property
     def answered(self) -> Bools:
-        return ~np.isnan(self.top_spans).any(axis=1)
+        start, end = self.top_spans.T
+        is_answered: Bools = ~(np.isnan(start) | np.isnan(end))
+        return is_answered
 
     @property
     def predicted(self) -> Floats:
@@ -74,7 +76,7 @@ class Diagnosis:
     def slices(self, by: str) -> dict[str, Slice]:
         if by not in BREAKDOWNS:
             raise InputError(f"Queries cannot be grouped by {by!r}. Choose from {', '.join(BREAKDOWNS)}.")
-        groups = {"position": self._by_place, "length": self._by_length, "type": lambda: self.result.types}[by]()
+        groups = {"position": self._by_place, "length": self._by_length, "type": self._by_type}[by]()
         headline = self.result.only({self.task: [self.metric]})
         return {
             name: Slice(int(rows.sum()), headline.estimates(rows)[self.task][self.metric])
@@ -95,6 +97,9 @@ class Diagnosis:
         return [
             Failure(query, *span) for query, span in zip(queries.take(rows), self.top_spans[rows].tolist(), strict=True)
         ]
+
+    def _by_type(self) -> dict[str, Bools]:
+        return self.result.types
 
     def _by_place(self) -> dict[str, Bools]:
         """By the nearest of the five places. Unlike a centre, a place does not depend on the moment's length."""
