@@ -66,6 +66,14 @@ def test_answers_do_not_depend_on_the_other_videos():
         assert alone.score[0] == pytest.approx(together.score[row], abs=1e-4)
 
 
+def test_the_first_moment_in_a_corpus_is_in_the_first_video():
+    """However thinly a long video spreads its probability over its spans."""
+    model, queries, stores = random_model([2, 60, 3, 45, 1], longest_span=32)
+    found = toys.searched(model, queries, stores, depth=1).tasks
+    assert found["VCMR"].video.tolist() == found["VR"].video.tolist()
+    assert {1, 3} & set(found["VR"].video.tolist())
+
+
 class CountValues(TorchDispatchMode):
     """Counts the values of every tensor that is made, which measures time and memory without a clock."""
 

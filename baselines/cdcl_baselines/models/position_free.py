@@ -38,7 +38,7 @@ class PositionFreeSettings(MomentSettings, frozen=True, kw_only=True):
     learning_rate: Positive = 1.5e-3
     weight_decay: Weight = 0.1
     rotation: Probability = 1.0
-    alpha: Positive = 0.5  # the video score is a logit, so this is small
+    alpha: Positive = 0.01  # so small that VCMR lists the best span of many videos before the second best of any
     length_prior: Weight = 0.0  # the model has its own
 
     width: Count = 64
@@ -94,7 +94,7 @@ class PositionFree(MomentModel):
         with torch.no_grad():  # at first, a clip is inside where the learned curves and the cosines are high
             for layer in (self.query_for_videos, self.query_for_spans, self.filters):
                 for parameter in layer.parameters():
-                    parameter *= 0.1
+                    parameter.mul_(0.1)
             self.filters.weight[0, : settings.heads + len(setup.shared), TAPS // 2] += 0.3
 
         self.longest = min(2 * len(setup.moment_lengths), settings.longest_span)
@@ -182,7 +182,12 @@ class PositionFree(MomentModel):
         lengths = torch.arange(1, longest + 1, device=mask.device)
         sums = by_span(inside, longest).cumsum(-1)  # (P, L, K)
         logits = sums / lengths**self.length_exponent + start[..., None] + by_span(end, longest)
-        return WholeSpans.from_logits(logits + self._length_prior(lengths, length_weights)[:, None], mask)
+        spans = WholeSpans.from_logits(logits + self._length_prior(lengths, length_weights)[:, None], mask)
+        if self.training:
+            return spans
+        # A long moment spreads its probability over many spans. So that this does not count against its video in
+        # VCMR, answers are scored relative to the best span of their video.
+        return WholeSpans(spans.table - spans.table.amax((1, 2), keepdim=True))
 
     def _length_prior(self, lengths: Tensor, weights: Tensor) -> Tensor:
         """(P, K): a log-normal that is a little wider than that of train, and which each query moves and narrows.
