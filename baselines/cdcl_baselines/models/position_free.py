@@ -37,6 +37,7 @@ class PositionFreeSettings(MomentSettings, frozen=True, kw_only=True):
     batch_size: Count = 64
     learning_rate: Positive = 1.5e-3
     weight_decay: Weight = 0.1
+    selection: tuple[str, ...] = ("VMR R1@0.5", "VMR R1@0.7", "VMR mIoU")  # VCMR is too noisy on a small val
     rotation: Probability = 1.0
     alpha: Positive = 0.01  # so small that VCMR lists the best span of many videos before the second best of any
     length_prior: Weight = 0.0  # the model has its own
@@ -132,9 +133,12 @@ class PositionFree(MomentModel):
         heads = self.dropout(self.query_for_spans(inputs)) / math.sqrt(self.settings.width)
         gates = [self.streams[name].shared for name in self.setup.shared]
         constant = unit.new_ones(len(unit), 1)
+        # Beside a cosine, the learned video score is a correction, which overfits unless it is small.
+        has_cosine = torch.stack([stream.shared for stream in self.streams.values()]).amax()
+        scale = self.settings.width ** -(0.5 + 0.5 * has_cosine)
         return Encoded(
             retrieval=[
-                self.dropout(self.query_for_videos(inputs)) / self.settings.width,
+                scale * self.dropout(self.query_for_videos(inputs)),
                 *(gate * centred for gate in gates),
             ],
             localisation=[
