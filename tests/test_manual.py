@@ -42,6 +42,7 @@ def write_moment_files():
         shutil.copy(path, write(f"tvr_feature_release/{ARCHIVE[role]}", ""))
         shutil.move(path, f"{role}.h5")
     shutil.copy("small.jsonl", "labels.jsonl")
+    shutil.copy(split.folder / "test.jsonl", "test.jsonl")
     for part in split.manifest.subsets:
         videos = {
             q.video: {"video_duration": q.duration, "timestamps": q.windows, "sentences": [q.text]}

@@ -79,6 +79,12 @@ def test_a_small_sample_cannot_clear_and_says_how_many_queries_would():
     assert 30 < needed < 100 and enough.result(enough.perfect()).verdict == "does not lean"
 
 
+def test_no_interval_of_a_contrast_goes_beyond_a_hundred_points():
+    probe = make_probe("p", annotations=synthetic_queries(3, per_video=1))
+    result = score_probe(probe, cdcl_bench.predictions_from_arrays(probe.queries.ids, probe.queries.windows))
+    assert {(each.estimate.low, each.estimate.high) for each in result.findings.contrasts} == {(-100, 100)}
+
+
 def test_figures_equal_a_direct_count_and_a_t_interval_over_videos(medium):
     spans = medium.mixed(medium.noisy(), medium.usual())
     result = medium.result(spans)

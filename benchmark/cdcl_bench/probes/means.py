@@ -33,7 +33,8 @@ class Mean:
         if self.videos < 2:
             return Estimate(self.value, -100.0, 100.0)
         half = t_quantile(self.videos - 1) * self.error
-        return Estimate(self.value, self.value - half, self.value + half)
+        limit = max(100.0, abs(self.value))  # two recalls differ by no more, however few the videos are
+        return Estimate(self.value, max(self.value - half, -limit), min(self.value + half, limit))
 
     def p(self, sign: int) -> float:
         """The one-sided p-value of the claim that the mean has this sign."""

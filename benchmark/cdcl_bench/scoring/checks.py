@@ -29,7 +29,7 @@ def check_provenance(provenance: Provenance | None, target: Target, source: str)
     asked = provenance.questions_digest
     if asked and not target.among_others and asked not in _digests(target.queries):
         raise InputError(
-            f"{source}: answers other sentences than {target.queries.source} has under the same ids. It was made for "
+            f"{source}: answers other sentences or ids than those of {target.queries.source}. It was made for "
             f"{provenance.trained_on or 'other labels'}. Score it on those labels, or predict again."
         )
     if provenance.trained_videos and target.subset not in (None, "train", "all"):
