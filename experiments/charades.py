@@ -39,6 +39,9 @@ METHODS = {
     "xml-cosine": Method("xml-cosine", "xml"),
     "xml-cdcl-no-tcl": Method("xml-cdcl", "xml-cdcl", ("no-tcl",)),
     "xml-cdcl-no-losses": Method("xml-cdcl", "xml-cdcl", ("no-losses",)),
+    # The paper's number of epochs, in case the deeper model only learns more slowly.
+    "xml-long": Method("xml", "xml", settings=(("epochs", 20),)),
+    "xml-cdcl-long": Method("xml-cdcl", "xml-cdcl", settings=(("epochs", 20),)),
     # Other readings of the paper. In the second, equations 9 and 11 are summed over a video's 30 or so clips, and
     # equation 10 is a mean over the 64 channels.
     "xml-cdcl-both-layers": Method("xml-cdcl", "xml-cdcl", settings=(("retrieval_layer", "first"),)),
@@ -53,7 +56,7 @@ UNTRAINED = {"chance": SEEDS, "prior": SEEDS, "fixed-window": (0,), "whole-video
 
 def trained(name: str, point: int | None, seed: int, features: dict[str, str]) -> Path:
     method = METHODS[name]
-    settings = dict(method.settings) | ({} if point is None else SIZE | GRID[point])
+    settings = ({} if point is None else SIZE | GRID[point]) | dict(method.settings)
     folder = Path("runs", f"{name}-seed{seed}" if point is None else f"{name}-point{point}-seed{seed}")
     cdcl_baselines.train(
         method.model, folder, split=SPLIT, presets=method.presets, settings=settings, seed=seed, **features

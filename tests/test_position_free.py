@@ -135,8 +135,11 @@ def planted(space):
 def test_it_finds_out_which_streams_are_in_the_query_space_and_learns_either_way(space, streams, shared):
     queries, shown, noise = planted(space)
     features = {role: {"shown": shown, "noise": noise}[kind] for role, kind in streams.items()}
-    cdcl_baselines.train("position-free", "run", split="planted", queries=queries, **features)
-    model = cdcl_baselines.load_run("run").model
+    curves = cdcl_baselines.train("position-free", "run", split="planted", queries=queries, **features)
+    run = cdcl_baselines.load_run("run")
+    model = run.model
+    assert run.record.progress.best_step == curves["step"].max()  # its `selection` is empty, so val chooses nothing
+    assert not any(column.startswith("val") for column in curves)
     assert {name: stream.shared.item() for name, stream in model.streams.items()} == shared
 
     metrics = cdcl_bench.score(cdcl_baselines.predict("run"), split="planted").metrics

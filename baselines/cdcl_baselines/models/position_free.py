@@ -37,7 +37,7 @@ class PositionFreeSettings(MomentSettings, frozen=True, kw_only=True):
     batch_size: Count = 64
     learning_rate: Positive = 1.5e-3
     weight_decay: Weight = 0.1
-    selection: tuple[str, ...] = ("VMR R1@0.5", "VMR R1@0.7", "VMR mIoU")  # VCMR is too noisy on a small val
+    selection: tuple[str, ...] = ()  # the last step is kept, since a small val picks early steps by chance
     rotation: Probability = 1.0
     alpha: Positive = 0.01  # so small that VCMR lists the best span of many videos before the second best of any
     length_prior: Weight = 0.0  # the model has its own

@@ -120,7 +120,7 @@ def _loop(
     run = Run(model.to(device), record, features, device)
     if "val" not in subsets:
         log.warning("%s has no val subset, so the last step is kept.", split)
-    validator = Validator(run, split, subsets["val"]) if "val" in subsets else None
+    validator = Validator(run, split, subsets["val"]) if "val" in subsets and model.settings.selection else None
     stepper = Stepper(model, device)
     record.facts |= {
         "parameters": sum(parameter.numel() for parameter in model.parameters()),

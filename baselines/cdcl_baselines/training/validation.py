@@ -29,8 +29,8 @@ class Validator:
         """The figures, and their sum with a minus before those of which less is better."""
         result = evaluate(self.predict(), self.target, Rules(units="seconds"))
         known = {f"{task} {name}": (task, name) for task, metrics in result.metrics.items() for name in metrics}
-        if not self.selection or not known.keys() >= set(self.selection):
-            chosen = some(self.selection) or "none"
+        if not known.keys() >= set(self.selection):
+            chosen = some(self.selection)
             raise InputError(f"selection must name figures of val such as {some(known, 3)}, not {chosen}.")
         figures, merit = {}, 0.0
         for label in self.selection:
