@@ -31,7 +31,6 @@ test-simulated-cuda: .venv/installed
 
 test-cuda: .venv/installed
 	$(BIN)/pytest -m cuda -rs
-	$(BIN)/python -m tests.benchmarks.cuda
 
 define SIZE_NOTICE
 Installing cdcl-bench with PyTorch into .venv. On Linux, PyTorch comes with CUDA unless you choose otherwise:

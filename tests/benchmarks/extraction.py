@@ -23,20 +23,21 @@ def decoded(path, every):
 
 
 @torch.inference_mode()
-def plain_pipeline(encoder, videos):
-    model = transformers.AutoModel.from_pretrained(encoder).eval()
+def plain_pipeline(encoder, videos, device):
+    model = transformers.AutoModel.from_pretrained(encoder).eval().to(device)
     processor = transformers.SiglipImageProcessorPil.from_pretrained(encoder)
-    return [model.get_image_features(**processor(images, return_tensors="pt")).pooler_output for images in videos]
+    batches = (processor(images, return_tensors="pt").to(device) for images in videos)
+    return [model.get_image_features(**batch).pooler_output.cpu() for batch in batches]
 
 
-def main(folder, encoder, every):
+def main(folder, encoder, every, device):
     videos = {key: decoded(path, every) for key, path in VideoFolder(folder).entries.items()}
     results = {}
     with tempfile.TemporaryDirectory() as scratch:
 
         def ours():
             store = extract_videos(
-                folder, tempfile.mkdtemp(dir=scratch), encoder=encoder, clip_seconds=every, device="cpu"
+                folder, tempfile.mkdtemp(dir=scratch), encoder=encoder, clip_seconds=every, device=device
             )
             results["ours"], results["precision"] = (
                 np.concatenate([store[key] for key in videos]),
@@ -44,7 +45,7 @@ def main(folder, encoder, every):
             )
 
         def plain():
-            results["plain"] = torch.cat(plain_pipeline(encoder, videos.values()))
+            results["plain"] = torch.cat(plain_pipeline(encoder, videos.values(), device))
 
         count = sum(map(len, videos.values()))
         times = [1000 * seconds(action) / count for action in (ours, plain)]
@@ -58,4 +59,5 @@ if __name__ == "__main__":
     parser.add_argument("folder", help="of video files")
     parser.add_argument("--encoder", default="google/siglip-base-patch16-224", help="a SigLIP model")
     parser.add_argument("--every", type=float, default=1.0, help="the seconds between frames")
+    parser.add_argument("--device", default="cpu")
     main(**vars(parser.parse_args()))

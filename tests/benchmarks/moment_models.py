@@ -2,7 +2,7 @@
 
 python -m tests.benchmarks.moment_models tvr_val_release.jsonl --tvr TVRetrieval --reloclnet ReLoCLNet
 
-Steps in bfloat16 are timed only on a processor that computes in it.
+Add `--device cuda` to run both sides on a GPU. Steps in bfloat16 are timed only on hardware that computes in it.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import torch
 import cdcl_bench
 from cdcl_baselines.data.corpus import Corpus
 from cdcl_baselines.data.moments import stored_queries
-from cdcl_baselines.devices import choose_precision
+from cdcl_baselines.devices import choose_device, choose_precision, moved
 from cdcl_baselines.models.settings import DECODER_SETTINGS
 from cdcl_baselines.models.xml import PAPER
 from cdcl_baselines.searching.index import Index
@@ -30,14 +30,15 @@ from tests.benchmarks.timing import report, seconds
 from tests.peers import imported
 from tests.released_models import padded_inputs, released
 
-CPU = torch.device("cpu")
+BATCH = {"cpu": 32, "cuda": 128}  # the papers train with 128
 PAPER_DECODER = {key: PAPER[key] for key in DECODER_SETTINGS if key in PAPER}
 WARM, TIMED, ROUND = 40, 18, 6  # kernels are compiled for each new shape; an epoch of TVR has 2,000 steps
 
 
-def training(name, checkout, queries, stores):
-    model, batches = model_and_batches(name, queries, stores, 32, WARM + TIMED, cut=True)
-    peer = released(checkout, model, WIDTHS).train()
+def training(name, checkout, queries, stores, device):
+    size = BATCH[device.type]
+    model, batches = model_and_batches(name, queries, stores, size, WARM + TIMED, cut=True)
+    peer, batches = released(checkout, model, WIDTHS).train().to(device), moved(batches, device)
     module = "baselines.crossmodal_moment_localization.optimization" if name == "xml" else "method_tvr.optimization"
     optimiser = imported(checkout, module).BertAdam(peer.parameters(), lr=1e-4, warmup=0.01, t_total=10_000)
 
@@ -48,9 +49,9 @@ def training(name, checkout, queries, stores):
         optimiser.step()
 
     steppers = {}
-    for precision in dict.fromkeys(["float32", str(choose_precision(CPU)).removeprefix("torch.")]):
-        own = model_and_batches(name, queries, stores, 32, 0, precision=precision)[0]
-        steppers[precision] = Stepper(own, CPU)
+    for precision in dict.fromkeys(["float32", str(choose_precision(device)).removeprefix("torch.")]):
+        own = model_and_batches(name, queries, stores, size, 0, precision=precision)[0]
+        steppers[precision] = Stepper(own.to(device), device)
         for batch in batches[:WARM]:
             steppers[precision].step(batch, 1e-4)
     steps = [peer_step, *(partial(stepper.step, rate=1e-4) for stepper in steppers.values())]
@@ -62,7 +63,7 @@ def training(name, checkout, queries, stores):
             own += [seconds(partial(step, batch), 1) for batch in (padded if step is peer_step else part)][2:]
     theirs, *ours = map(statistics.median, times)
     for precision, own in zip(steppers, ours, strict=True):
-        report(f"{name} step, batch 32, {precision}", own, theirs)
+        report(f"{name} step, batch {size}, {precision}", 1000 * own, 1000 * theirs, "ms")
 
 
 class ReleasedQueries(torch.utils.data.Dataset):
@@ -81,7 +82,7 @@ class ReleasedQueries(torch.utils.data.Dataset):
         return {"meta": meta, "model_inputs": {"query_feat": torch.from_numpy(self.stores["queries"][query.id])}}
 
 
-def released_search(checkout, model, corpus, queries, stores):
+def released_search(checkout, model, corpus, queries, stores, device):
     """Seconds a query from encoded videos to lists. What the videos hold does not change that time."""
     inference = imported(checkout, "baselines.crossmodal_moment_localization.inference")
     logging.getLogger().setLevel(logging.WARNING)
@@ -90,27 +91,28 @@ def released_search(checkout, model, corpus, queries, stores):
     context = {
         f"{stream}_feat{level}": torch.randn(len(mask), 100, 256) for stream in ("video", "sub") for level in (1, 2)
     }
-    context |= {"video_mask": mask, "sub_mask": mask, "video_metas": [{"vid_name": name} for name in corpus.videos]}
+    context = moved(context | {"video_mask": mask, "sub_mask": mask}, device)
+    context["video_metas"] = [{"vid_name": name} for name in corpus.videos]
     options = SimpleNamespace(
-        external_inference_vr_res_path=None, eval_query_bsz=50, num_workers=0, pin_memory=False, device=CPU,
+        external_inference_vr_res_path=None, eval_query_bsz=50, num_workers=0, pin_memory=False, device=device,
         debug=False, max_ctx_l=100, q2c_alpha=20, min_pred_l=2, max_pred_l=16, clip_length=1.5,
     )  # fmt: skip
-    peer, asked = released(checkout, model, WIDTHS).eval(), ReleasedQueries(list(queries)[:150], stores, corpus.videos)
-    tasks = ("VCMR", "SVMR", "VR")
-    return seconds(lambda: inference.compute_query2ctx_info(peer, asked, options, context, 200, 100, tasks), 1) / len(
-        asked
-    )
+    peer, tasks = released(checkout, model, WIDTHS).eval().to(device), ("VCMR", "SVMR", "VR")
+    count, repeats = (150, 1) if device.type == "cpu" else (2048, 3)  # on a CPU, 2,048 queries would take minutes
+    asked = ReleasedQueries(list(queries)[:count], stores, corpus.videos)
+    whole = seconds(lambda: inference.compute_query2ctx_info(peer, asked, options, context, 200, 100, tasks), repeats)
+    return whole / len(asked)
 
 
 @torch.inference_mode()
-def search(name, queries, copies, checkout=None, device=CPU, **values):
+def search(name, queries, copies, device, checkout=None, **values):
     durations = {
         video + "'" * copy: length for copy in range(copies) for video, length in queries.video_durations.items()
     }
     stores = random_stores(queries, durations)
     model = model_and_batches(name, queries, stores, 1, 0, **values)[0].to(device).eval()
     corpus = Corpus.of_stores(stores, durations, model.settings)
-    theirs = checkout and 1000 * released_search(checkout, model, corpus, queries, stores)
+    theirs = checkout and 1000 * released_search(checkout, model, corpus, queries, stores, device)
     index, ids, videos = Index.build(model, corpus, device), queries.ids[:2048], corpus.places(queries)[:2048]
 
     def timed(label, own_index):
@@ -119,7 +121,9 @@ def search(name, queries, copies, checkout=None, device=CPU, **values):
         def read(rows):
             return stored_queries(stores["queries"], ids[rows], model.settings)
 
-        ours = seconds(lambda: found.append(finder.run(ids, read, videos)), 3 if copies == 1 else 1)
+        ours = seconds(
+            lambda: found.append(finder.run(ids, read, videos)), 3 if copies == 1 or device.type == "cuda" else 1
+        )
         report(f"{name} search, {len(durations):,} videos, {label}, a query", 1000 * ours / len(ids), theirs, "ms")
         return np.sort(found[0].tasks["VR"].video.reshape(len(ids), -1))
 
@@ -138,13 +142,14 @@ if __name__ == "__main__":
     parser.add_argument("--tvr", required=True, help="a checkout of jayleicn/TVRetrieval")
     parser.add_argument("--reloclnet", help="a checkout of 26hzhang/ReLoCLNet")
     parser.add_argument("--only", choices=["steps", "search", "large-search"])
+    parser.add_argument("--device", default="cpu", type=choose_device)
     given = parser.parse_args()
     logging.disable(logging.WARNING)
     labels = cdcl_bench.read_annotations(given.annotations)
     for backbone, source in (("xml", given.tvr), ("reloclnet", given.reloclnet)):
         if source and given.only in (None, "steps"):
-            training(backbone, source, labels, random_stores(labels, labels.video_durations))
+            training(backbone, source, labels, random_stores(labels, labels.video_durations), given.device)
     if given.only in (None, "search"):
-        search("xml", labels, 1, given.tvr)
+        search("xml", labels, 1, given.device, given.tvr)
     if given.only in (None, "large-search"):
-        search("xml", labels, 10)
+        search("xml", labels, 10, given.device)

@@ -63,6 +63,7 @@ def all_pairs(device):
     frames, texts = torch.randn(VIDEOS, 12, 512, device=device), torch.randn(TEXTS, 512, device=device)
     videos = Videos(frames, torch.arange(12, device=device) < torch.randint(4, 13, (VIDEOS, 1), device=device), frames)
     model.to(device)
+    model.paragraph_cosines(texts[:100], videos).cpu()  # a GPU loads its kernels at their first use
     began, fast = time.perf_counter(), model.paragraph_cosines(texts, videos).cpu()
     ours, memory = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     began, direct = time.perf_counter(), torch.empty_like(fast)
@@ -81,9 +82,10 @@ if __name__ == "__main__":
     parser.add_argument("--clip4clip", help="a checkout of ArrowLuo/CLIP4Clip")
     parser.add_argument("--videos", action="append", default=[])
     parser.add_argument("--cvse", action="store_true")
+    parser.add_argument("--device", default="cpu", help="for --cvse")
     given = parser.parse_args()
     if given.cvse:
-        all_pairs(torch.device("cpu"))
+        all_pairs(torch.device(given.device))
     if given.clip4clip:
         metrics(given.clip4clip)
     for videos in given.videos:

@@ -21,11 +21,19 @@ sys.exit(f"exit {done.returncode}: {done.stderr.decode()[-2000:]}" if done.retur
 def seconds(action, repeats=3):
     """The median time of a call."""
     times = []
+    _wait_for_the_gpu()
     for _ in range(repeats):
         began = time.perf_counter()
         action()
+        _wait_for_the_gpu()
         times.append(time.perf_counter() - began)
     return statistics.median(times)
+
+
+def _wait_for_the_gpu():
+    torch = sys.modules.get("torch")  # benchmarks of the scorer do without it
+    if torch and torch.cuda.is_initialized():
+        torch.cuda.synchronize()
 
 
 def process(command, repeats=3, cwd=None):

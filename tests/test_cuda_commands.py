@@ -1,9 +1,11 @@
-"""Every model and every kind of extraction on a simulated GPU, against the CPU in float32.
+"""Every model and every kind of extraction on a GPU, against the CPU in float32. All data is synthetic.
 
-The simulator keeps real values, applies PyTorch's CUDA autocast rules and refuses mixed devices. It shows nothing of
-speed, real kernels, NCCL or pinned memory. `make test-simulated-cuda` runs this file. All data is synthetic.
+`make test-cuda` runs this file on a real GPU, and `make test-simulated-cuda` on a simulated one. The simulator keeps
+real values, applies PyTorch's CUDA autocast rules and refuses mixed devices. It shows nothing of speed, real kernels,
+NCCL or pinned memory.
 """
 
+import functools
 import json
 import re
 import subprocess
@@ -23,7 +25,6 @@ from tests.test_encoders import sentence_model, siglip  # noqa: F401
 from tests.test_features import inputs_of
 from tests.toys import options, small_split, write_video
 
-pytestmark = pytest.mark.simulated_cuda
 TOLERANCE = {"bfloat16": 0.05, "float16": 0.01}  # relative; they keep 8 and 11 bits
 
 # Dropout is left out of the comparison, as the two devices draw their masks in different ways.
@@ -42,7 +43,24 @@ MODELS = {
 }
 
 
-class Gpu:
+class RealGpu:
+    def __init__(self, precision):
+        self.precision, self.tolerance = precision, TOLERANCE[precision]
+
+    def run(self, *arguments):
+        """The standard output of a command that succeeds, and does use the GPU."""
+        allocations = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("CDCL_BENCH_CACHE", str(Path.cwd() / "cache-of-cuda"))
+            patch.setattr(torch.cuda, "is_bf16_supported", lambda *given, **options: self.precision == "bfloat16")
+            # From its usual start, float16's loss scale overflows and skips the few steps that a test takes.
+            patch.setattr(torch, "GradScaler", functools.partial(torch.GradScaler, init_scale=64))
+            output = run(*arguments)
+        assert torch.cuda.memory_stats()["allocation.all.allocated"] > allocations + 20
+        return output
+
+
+class SimulatedGpu:
     def __init__(self, process, precision):
         self.process, self.precision, self.tolerance = process, precision, TOLERANCE[precision]
 
@@ -57,16 +75,28 @@ class Gpu:
         return answer["output"]
 
 
-@pytest.fixture(scope="module", params=[pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in TOLERANCE])
-def gpu(request, real):
-    simulator = real / "tools/simulated_cuda/run.py"
+GPUS = [pytest.param(("real", name), id=f"real-{name}", marks=pytest.mark.cuda) for name in TOLERANCE] + [
+    pytest.param(("simulated", name), id=name, marks=[pytest.mark.simulated_cuda, pytest.mark.xdist_group(name)])
+    for name in TOLERANCE
+]
+
+
+@pytest.fixture(scope="module", params=GPUS)
+def gpu(request):
+    kind, precision = request.param
+    if kind == "real":
+        if not torch.cuda.is_available():
+            pytest.skip("needs CUDA")
+        yield RealGpu(precision)
+        return
+    simulator = request.getfixturevalue("real") / "tools/simulated_cuda/run.py"
     if not simulator.exists():
         pytest.skip(f"there is no {simulator}")
     if torch.version.cuda:
         pytest.skip("the simulator needs the CPU build of PyTorch")
-    command = [sys.executable, ROOT / "tests/on_simulated_cuda.py", simulator, request.param]
+    command = [sys.executable, ROOT / "tests/on_simulated_cuda.py", simulator, precision]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
-        yield Gpu(process, request.param)
+        yield SimulatedGpu(process, precision)
 
 
 @pytest.fixture
