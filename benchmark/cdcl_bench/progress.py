@@ -33,6 +33,8 @@ def progress(title: str, total: int | None, done: int = 0) -> Iterator[Callable[
         if total and count > done and now - reported > SECONDS_BETWEEN_LINES:
             reported = now
             left = timedelta(seconds=round((now - began) * (total - count) / (count - done)))
-            log.info("%s: %.0f%%, %s left", title, 100 * count / total, left)
+            # Work that is done in batches reports its first item late, which says nothing of the rate.
+            estimate = f", {left} left" if count - done >= total / 100 else ""
+            log.info("%s: %.0f%%%s", title, 100 * count / total, estimate)
 
     yield advance
