@@ -99,6 +99,15 @@ def test_frames_are_the_sources_frames_at_the_times_of_the_edits(made):
     assert sum(path.stat().st_mtime_ns != before[path] for path in files) == 7
 
 
+def test_labels_without_durations_take_those_of_the_video_files():
+    Path("videos").mkdir()
+    write_source("plain.mp4", 0, Fraction(10), "libx264")
+    run("probe", "make", "--annotations", write("sta.txt", "plain 2 4##a door opens\n"), "--video=videos", "-o", "p")
+    moved = [json.loads(line) for line in Path("p/queries.jsonl").read_text().splitlines()]
+    assert {query["duration"] for query in moved} == {SECONDS}
+    assert sorted(query["ts"][0] for query in moved) == [0, 1.5, 3, 4.5, 6]
+
+
 def test_the_sound_moves_with_the_picture(made):
     _, _, pieces = made
     checked = 0

@@ -27,7 +27,8 @@ def assemble(files: Sequence[File], numbered: Counter[str] | None = None) -> Que
     source = " + ".join(part.source for part in parts)
     protocol = common_protocol({part.protocol for part in parts}, source)
 
-    completed = [_with_durations(part.columns, durations) for part in parts]
+    seconds = {video: value for file in durations for video, value in file.seconds.items()}
+    completed = [_with_durations(part.columns, seconds) for part in parts]
     for part, columns in zip(parts, completed, strict=True):
         check_label_units(columns, part.source)
     columns = with_one_spelling(Columns.concatenate(completed))
@@ -61,9 +62,15 @@ def with_one_spelling(columns: Columns) -> Columns:
     return replace(columns, video_ids=[bare.get(name, name) for name in columns.video_ids]) if bare else columns
 
 
-def _with_durations(columns: Columns, files: list[Durations]) -> Columns:
+def with_durations(queries: Queries, seconds: dict[str, float]) -> Queries:
+    """These queries, with the durations that they lack taken from `seconds`."""
+    columns = _with_durations(queries.columns, seconds)
+    check_label_units(columns, queries.source)
+    return Queries(columns, queries.protocol, queries.source)
+
+
+def _with_durations(columns: Columns, seconds: dict[str, float]) -> Columns:
     """The annotations' own durations come first."""
-    seconds = {video: value for file in files for video, value in file.seconds.items()}
     if not seconds or columns.duration.all():
         return columns
     given = [seconds.get(video, 0.0) for video in respell_videos(columns.video_ids, seconds)]

@@ -70,7 +70,7 @@ class StoreFiles(FeatureFiles):
                 item = self.read(copy.source) if copy.rows is None else Item(copy.key, copy.rows, copy.seconds)
                 yield item._replace(key=copy.key), self.store.entries[copy.source].stamp
 
-        append_to_store(folder, self.origin, lacking)
+        append_to_store(folder, self.origin, lacking, flush=False)
         return str(folder)
 
 

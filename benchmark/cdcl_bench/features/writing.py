@@ -7,6 +7,7 @@ import hashlib
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -62,16 +63,24 @@ def write_store(
 
 
 def append_to_store(
-    folder: Path, origin: Origin, additions: Callable[[dict[str, str]], Iterable[tuple[Item, str]]], name: str = ""
+    folder: Path,
+    origin: Origin,
+    additions: Callable[[dict[str, str]], Iterable[tuple[Item, str]]],
+    name: str = "",
+    *,
+    flush: bool = True,
 ) -> Store:
-    """`additions` is given the stamp of each stored key, and yields the items to append, each with its stamp."""
+    """`additions` is given the stamp of each stored key, and yields the items to append, each with its stamp.
+
+    A mere copy of other features need not `flush`, which guards against a power cut and not against a kill.
+    """
     name = name or str(folder)
     if not (folder / JOURNAL).exists() and any(path.name[0] != "." for path in folder.glob("*")):
         raise InputError(f"{folder}: holds other files. Give the features a new folder.")
     with locked(folder):
         check_writable(folder / JOURNAL, folder / INDEX)
         origin, lines = _resume(folder, origin)
-        _append(folder, lines, additions({line.key: line.stamp for line in lines}), name)
+        _append(folder, lines, additions({line.key: line.stamp for line in lines}), name, flush)
         if not lines:
             raise InputError(f"{name}: there is nothing to store.")
         write_bytes(folder / INDEX, msgspec.json.encode(_index(origin, lines)))
@@ -124,9 +133,11 @@ def _end(line: JournalLine) -> int:
     return 4 * line.width * (line.entry.first + line.entry.count)
 
 
-def _append(folder: Path, lines: list[JournalLine], additions: Iterable[tuple[Item, str]], name: str) -> None:
+def _append(
+    folder: Path, lines: list[JournalLine], additions: Iterable[tuple[Item, str]], name: str, flush: bool
+) -> None:
     """Write each item's rows and its line of the journal, and add that line to `lines`."""
-    with (folder / ROWS).open("ab") as rows, (folder / JOURNAL).open("ab") as journal:
+    with (folder / ROWS).open("ab") as rows, (folder / JOURNAL).open("ab") as journal, ThreadPoolExecutor(1) as writer:
         for item, stamp in additions:
             place = f"{name}, {item.key}"
             array = _checked(item.rows, lines[-1].width if lines else None, place)
@@ -135,11 +146,12 @@ def _append(folder: Path, lines: list[JournalLine], additions: Iterable[tuple[It
             if item.sentence is not None:
                 array = np.concatenate([_checked(item.sentence.ravel(), array.shape[1], place), array])
                 entry.first, entry.has_sentence = first + 1, True
+            writing = writer.submit(rows.write, array.data)  # hashing takes as long, so they run side by side
             digest = hashlib.sha256(array.data).hexdigest()[:32]
+            writing.result()
             lines.append(JournalLine(item.key, stamp, digest, array.shape[1], entry))
-            rows.write(array.data)
             journal.write(msgspec.json.encode(lines[-1]) + b"\n")
-        for file in (rows, journal):
+        for file in (rows, journal) if flush else ():
             file.flush()
             os.fsync(file.fileno())
 

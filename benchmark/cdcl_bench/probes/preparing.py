@@ -13,7 +13,15 @@ from cdcl_bench.features.feature_files import FeatureFiles
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.probes.planning import Plan, check_parameters, describe_left_out, plan_probe
 from cdcl_bench.probes.probe import AT_MOST, PAD_SECONDS, Kind, Parameters
-from cdcl_bench.probes.streams import Source, Stream, clip_length, open_arrays, open_streams, survey
+from cdcl_bench.probes.streams import (
+    Source,
+    Stream,
+    clip_length,
+    open_arrays,
+    open_streams,
+    survey,
+    with_durations_of_files,
+)
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, load_split
 
@@ -85,5 +93,6 @@ def source_labels(**options: Unpack[ProbeOptions]) -> Queries:
         labels = chosen.queries(subset or "test", labels)
     elif subset:
         raise InputError("--subset needs a split. Pass --split too, or probe the annotations alone.")
+    labels = with_durations_of_files(labels, options.get("video") or [])
     labels.with_moments().require("probe", times=True, durations=True)
     return labels

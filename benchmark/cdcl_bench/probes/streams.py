@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cdcl_bench.arrays import Floats
+from cdcl_bench.datasets.pooling import with_durations
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.features.feature_files import Copier, FeatureFiles, Size
@@ -124,7 +125,7 @@ def open_streams(video: Source | Sequence[Source], subtitles: Source | None, lab
     """The streams of `video` in order, and then that of `subtitles`."""
     videos = sorted(labels.videos)
     streams: list[Stream] = []
-    for source in [video] if isinstance(video, str) or not isinstance(video, Sequence) else video:
+    for source in _each(video):
         if isinstance(source, str | os.PathLike) and _holds_video_files(Path(source)):
             streams.append(VideoStream(Path(source), videos))
         else:
@@ -132,6 +133,19 @@ def open_streams(video: Source | Sequence[Source], subtitles: Source | None, lab
     if subtitles is not None:
         streams.append(ArrayStream(open_arrays(subtitles), videos, is_subtitles=True))
     return streams
+
+
+def with_durations_of_files(labels: Queries, video: Source | Sequence[Source]) -> Queries:
+    """Where the labels give no duration, as Charades-STA's do not, a video file supplies it."""
+    untimed = sorted(name for name, seconds in labels.video_durations.items() if name and not seconds)
+    for source in _each(video):
+        if untimed and isinstance(source, str | os.PathLike) and _holds_video_files(Path(source)):
+            return with_durations(labels, VideoStream(Path(source), untimed).seconds)
+    return labels
+
+
+def _each(sources: Source | Sequence[Source]) -> Sequence[Source]:
+    return [sources] if isinstance(sources, str) or not isinstance(sources, Sequence) else sources
 
 
 def _holds_video_files(folder: Path) -> bool:
