@@ -25,6 +25,11 @@ def random_model(clip_counts, **settings):
     return model, queries, stores
 
 
+def curve_count(model):
+    heads, members = model.settings.heads, model.settings.members
+    return model.filters.in_channels // members + (members - 1) * heads
+
+
 def span_table(model, curves):
     mask = torch.ones(curves.shape[1:], dtype=torch.bool)
     context = torch.linspace(-1, 1, model.query_context.out_features).expand(len(mask), -1)
@@ -33,7 +38,7 @@ def span_table(model, curves):
 
 def test_moving_the_evidence_moves_the_scores_unchanged():
     model, _, _ = random_model([5], longest_span=8)
-    curves = torch.zeros(model.filters.in_channels, 1, 120)
+    curves = torch.zeros(curve_count(model), 1, 120)
     curves[..., 20:30] = torch.randn(len(curves), 1, 10)
     early, late = span_table(model, curves), span_table(model, curves.roll(60, -1))
     torch.testing.assert_close(early[:, 5:45], late[:, 65:105], atol=1e-4, rtol=0)
@@ -42,10 +47,21 @@ def test_moving_the_evidence_moves_the_scores_unchanged():
 
 def test_without_evidence_every_place_scores_alike_even_at_the_ends():
     model, _, _ = random_model([5], longest_span=8)
-    curves = torch.ones(model.filters.in_channels, 1, 40)
+    curves = torch.ones(curve_count(model), 1, 40)
     for offset, scores in enumerate(span_table(model, curves)[0].T):
         assert scores[: 40 - offset].std() < 1e-5
         assert scores[40 - offset :].isneginf().all()
+
+
+def test_each_member_reads_its_own_curves_and_the_answer_is_their_mean():
+    model, _, _ = random_model([5], longest_span=4, temperature=1, trusted_spread=100)
+    curves = torch.randn(curve_count(model), 1, 30)
+    changed = curves.clone()
+    changed[: model.settings.heads] *= 2
+    members, again = (span_table(model.train(), each)[:, :27] for each in (curves, changed))
+    assert [torch.equal(one, other) for one, other in zip(members, again, strict=True)] == [False, True, True]
+    difference = span_table(model.eval(), curves)[0, :27] - members.mean(0)
+    assert difference.std() < 1e-5
 
 
 def test_a_clip_is_encoded_alike_wherever_it_lies():

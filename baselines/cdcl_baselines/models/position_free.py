@@ -4,6 +4,8 @@ A query and a video give a few curves, each with one value a clip. Short filters
 clip is inside the moment, starts it or ends it, and a span adds up that evidence and a prior on its length. No layer
 is told a clip's position, and training rotates every video, so position cannot be learned from the ends either.
 
+The model is an ensemble. Its members are trained side by side, each on its own loss, and answer with their mean.
+
 The cost of one pair of a query and a video is L * K: its clips times the clips of the longest span.
 """
 
@@ -42,11 +44,13 @@ class PositionFreeSettings(MomentSettings, frozen=True, kw_only=True):
     alpha: Positive = 0.01  # so small that VCMR lists the best span of many videos before the second best of any
     length_prior: Weight = 0.0  # the model has its own
 
+    members: Count = 3  # of the ensemble
     width: Count = 64
-    heads: Count = 3  # learned curves
+    heads: Count = 3  # learned curves of each member
     input_dropout: Fraction = 0.7
     dropout: Fraction = 0.5
     sharpness: Positive = 30.0  # a span's target is the softmax of this times its IoU with the truth
+    temperature: Positive = 0.75  # divides the scores of answers, as soft targets and a mean leave them too flat
     trusted_spread: Positive = 0.4  # of log length in train, up to which the length prior counts in full
     longest_span: Count = 256  # in clips; spans are also at most twice as long as the longest training moment
 
@@ -64,7 +68,7 @@ class _Stream(nn.Module):
         self.register_buffer("shared", torch.zeros(()))  # 1 if training data shows that they are
         self.dropout = nn.Dropout(settings.input_dropout)
         self.for_videos = nn.Linear(features, settings.width, bias=False)
-        self.for_spans = nn.Linear(features, settings.width, bias=False)
+        self.for_spans = nn.Linear(features, settings.members * settings.width, bias=False)
 
 
 class PositionFree(MomentModel):
@@ -81,22 +85,22 @@ class PositionFree(MomentModel):
         self.register_buffer("query_mean", torch.zeros(setup.query_width))
         self.input_dropout, self.dropout = nn.Dropout(settings.input_dropout), nn.Dropout(settings.dropout)
 
-        hidden = settings.width * len(self.streams)
+        members, hidden = settings.members, settings.width * len(self.streams)
         self.query_for_videos = nn.Linear(setup.query_width, hidden, bias=False)
-        self.query_for_spans = nn.Linear(setup.query_width, hidden * settings.heads)
+        self.query_for_spans = nn.Linear(setup.query_width, members * settings.heads * hidden)
         self.log_cosine_weights = nn.Parameter(torch.full((len(setup.shared),), math.log(30)))
         self.rate_factors = {"log_cosine_weights": 5.0}
 
-        curves = settings.heads + 2 * len(setup.shared) + 2 * len(self.streams)
-        self.filters = nn.Conv1d(curves, KINDS, TAPS)
-        self.query_context = nn.Linear(setup.query_width, KINDS * curves + 2)
+        curves = settings.heads + 2 * len(setup.shared) + 2 * len(self.streams)  # that each member reads
+        self.filters = nn.Conv1d(members * curves, members * KINDS, TAPS, groups=members)
+        self.query_context = nn.Linear(setup.query_width, members * (KINDS * curves + 2))
         self.length_exponent = nn.Parameter(torch.tensor(0.5))
         start_at_zero(self.query_context)
         with torch.no_grad():  # at first, a clip is inside where the learned curves and the cosines are high
             for layer in (self.query_for_videos, self.query_for_spans, self.filters):
                 for parameter in layer.parameters():
                     parameter.mul_(0.1)
-            self.filters.weight[0, : settings.heads + len(setup.shared), TAPS // 2] += 0.3
+            self.filters.weight[::KINDS, : settings.heads + len(setup.shared), TAPS // 2] += 0.3
 
         self.longest = min(2 * len(setup.moment_lengths), settings.longest_span)
         self.log_length_mean, self.log_length_spread = _log_normal(torch.tensor(setup.moment_lengths).float())
@@ -124,8 +128,8 @@ class PositionFree(MomentModel):
             log.info("On train, --%s and --queries %s one space.", name, "are in" if shared else "are not in")
 
     def encode_queries(self, queries: QueryBatch) -> Encoded:
-        """The curves are, in order: the learned ones; two cosines for each stream that may be in the query space,
-        with and without the mean query; and two for each stream that ignore the query, its motion and its novelty.
+        """The curves are, in order: the learned ones of each member; two cosines for each stream that may be in the
+        query space, with and without the mean query; and each stream's motion and novelty, which ignore the query.
         """
         unit = functional.normalize(queries.sentences, dim=-1)  # (B, query width)
         centred = functional.normalize(unit - self.query_mean, dim=-1)
@@ -142,7 +146,7 @@ class PositionFree(MomentModel):
                 *(gate * centred for gate in gates),
             ],
             localisation=[
-                *heads.chunk(self.settings.heads, dim=1),
+                *heads.chunk(self.settings.members * self.settings.heads, dim=1),
                 *(gate * centred for gate in gates),
                 *(gate * unit for gate in gates),
                 *[constant] * 2 * len(self.streams),
@@ -159,39 +163,53 @@ class PositionFree(MomentModel):
             deviations = _standardised_in_video(units, packing)
             projected = stream.for_videos(units) - stream.for_videos(stream.mean)
             for_videos.append(projected * math.sqrt(units.shape[1]))
-            for_spans.append(functional.gelu(stream.for_spans(stream.dropout(deviations))))
+            learned = functional.gelu(stream.for_spans(stream.dropout(deviations)))
+            for_spans.append(_centred_in_video(learned, packing).unflatten(1, (self.settings.members, -1)))
             novelty = deviations.norm(dim=-1, keepdim=True)  # a clip's distance from its video's mean
             activity += [_motion(deviations, packing), novelty]
             if stream.columns is not None:
                 video_cosines.append(units[:, stream.columns])
                 span_cosines.append(deviations[:, stream.columns])
-        hidden = _centred_in_video(torch.cat(for_spans, dim=1), packing)
+        by_member = torch.cat(for_spans, dim=2).unbind(1)  # each (N, width of all streams)
+        by_head = [hidden for hidden in by_member for _ in range(self.settings.heads)]
         return Encoded(
             retrieval=[torch.cat(for_videos, dim=1), *video_cosines],
-            localisation=[*[hidden] * self.settings.heads, *span_cosines, *span_cosines, *activity],
+            localisation=[*by_head, *span_cosines, *span_cosines, *activity],
         )
 
     def video_scores(self, best: Tensor) -> Tensor:
         return best[0] + best[1:].movedim(0, -1) @ self.log_cosine_weights.exp()
 
     def span_scores(self, curves: Tensor, mask: Tensor, context: Tensor | None) -> WholeSpans:
+        """In training, each pair has a row for each member."""
         assert context is not None
-        learned, fixed = curves[: self.settings.heads], curves[self.settings.heads :]
-        curves = torch.cat([learned, _standardised(fixed, mask)]).transpose(0, 1)  # (P, curves, L)
-        curve_weights, length_weights = context[:, :-2].unflatten(1, (KINDS, -1)), context[:, -2:]
-        evidence = self.filters(_with_ends_repeated(curves, mask)) + curve_weights @ curves
-        inside, start, end = evidence.unbind(1)  # each (P, L)
+        members = self.settings.members
+        context = context.unflatten(1, (members, -1))
+        curve_weights, length_weights = context[..., :-2].unflatten(2, (KINDS, -1)), context[..., -2:]
+        evidence = self._evidence(curves, curve_weights, mask)
+        if self.training:
+            return self._spans(evidence.flatten(0, 1), length_weights.flatten(0, 1), mask.repeat_interleave(members, 0))
+        table = self._spans(evidence.mean(1), length_weights.mean(1), mask).table / self.settings.temperature
+        # A long moment spreads its probability over many spans. So that this does not count against its video in
+        # VCMR, answers are scored relative to the best span of their video.
+        return WholeSpans(table - table.amax((1, 2), keepdim=True))
 
+    def _evidence(self, curves: Tensor, curve_weights: Tensor, mask: Tensor) -> Tensor:
+        """(P, members, KINDS, L). A member reads its own learned curves and all the fixed ones."""
+        members, count = self.settings.members, self.settings.members * self.settings.heads
+        learned = curves[:count].unflatten(0, (members, -1))
+        fixed = _standardised(curves[count:], mask).expand(members, -1, -1, -1)
+        own = torch.cat([learned, fixed], 1).permute(2, 0, 1, 3)  # (P, members, curves, L)
+        filtered: Tensor = self.filters(_with_ends_repeated(own.flatten(1, 2), mask))
+        return filtered.unflatten(1, (members, KINDS)) + curve_weights @ own
+
+    def _spans(self, evidence: Tensor, length_weights: Tensor, mask: Tensor) -> WholeSpans:
+        inside, start, end = evidence.unbind(1)  # each (P, L)
         longest = min(self.longest, mask.shape[1])
         lengths = torch.arange(1, longest + 1, device=mask.device)
         sums = by_span(inside, longest).cumsum(-1)  # (P, L, K)
         logits = sums / lengths**self.length_exponent + start[..., None] + by_span(end, longest)
-        spans = WholeSpans.from_logits(logits + self._length_prior(lengths, length_weights)[:, None], mask)
-        if self.training:
-            return spans
-        # A long moment spreads its probability over many spans. So that this does not count against its video in
-        # VCMR, answers are scored relative to the best span of their video.
-        return WholeSpans(spans.table - spans.table.amax((1, 2), keepdim=True))
+        return WholeSpans.from_logits(logits + self._length_prior(lengths, length_weights)[:, None], mask)
 
     def _length_prior(self, lengths: Tensor, weights: Tensor) -> Tensor:
         """(P, K): a log-normal that is a little wider than that of train, and which each query moves and narrows.
@@ -206,7 +224,7 @@ class PositionFree(MomentModel):
 
     def losses(self, scored: Scored, batch: MomentBatch) -> dict[str, Tensor]:
         assert isinstance(scored.spans, WholeSpans)
-        table = scored.spans.table
+        table = scored.spans.table.unflatten(0, (len(batch.moments), -1)).mean(1)  # a mean of the members' losses
         overlap = _overlap_of_all_spans(batch.moments, *table.shape[1:])
         target = WholeSpans.from_logits(self.settings.sharpness * overlap, batch.clips.packing.mask).table.exp()
         return {
