@@ -19,7 +19,8 @@ from cdcl_bench.datasets.queries import Query
 from cdcl_bench.datasets.synthetic import synthetic_queries
 from cdcl_bench.files.clock import seconds_of
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.csv_table import find_header, read_clean_table, read_table
+from cdcl_bench.files.csv_clean import read_clean_table
+from cdcl_bench.files.csv_table import find_header, read_table
 from tests.conftest import given_folder, invoked, refused, run, write, write_lines
 
 HEADER = "video_id,start,end,duration,query\n"

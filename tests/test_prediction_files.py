@@ -181,3 +181,15 @@ def test_nan_and_infinity_are_read_wherever_a_block_ends(block, monkeypatch):
     found = cdcl_bench.read_predictions(submission([rows, rows])).tasks["VMR"]
     assert found.end.tolist() == [1, 2, 3, 4, 5] * 2
     np.testing.assert_array_equal(found.score, [np.nan, 0.5, np.nan, np.nan, np.nan] * 2)
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 70, 300])
+def test_a_csv_read_in_pieces_equals_one_read_whole(piece_bytes, monkeypatch):
+    rows = [f'VCMR,q{i // 4},"v{i % 3}",{i},{i + 2},{-i}' for i in range(24)]
+    rows += [f"VR,q{i // 2},v{i % 3},,,{-i}" for i in range(10)] + ["VR,q5,,,,", ""]
+    path = write("p.csv", "\n".join(["task,query_id,video_id,start,end,score", *rows, ""]))
+    whole = cdcl_bench.read_predictions(path)
+    assert whole.tasks["VR"].lengths.tolist() == [2, 2, 2, 2, 2, 0]
+    monkeypatch.setattr("cdcl_bench.files.content.PIECE_BYTES", piece_bytes)
+    monkeypatch.setattr("cdcl_bench.predictions.plain_csv.read_table", None)  # the slow reader is not needed
+    assert cdcl_bench.read_predictions(path).table().equals(whole.table())

@@ -5,6 +5,7 @@ import io
 import mmap
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -18,6 +19,7 @@ Bytes = bytes | mmap.mmap
 MAX_BYTES = 8 << 30
 MAX_RATIO = 100  # of unpacked to packed size; a full TVR submission has about 3
 ALWAYS_UNPACKED = 256 << 20
+PIECE_BYTES = 64 << 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,15 @@ class Content:
             return str(self.data, "utf-8")
         except UnicodeDecodeError as error:
             raise self.error_at(error.start, "is not UTF-8 text. Save the file as UTF-8.") from None
+
+    def pieces(self, first: int) -> Iterator[tuple[int, int]]:
+        """The bounds of runs of whole lines, from an offset on. A mapped piece leaves memory once it has been used."""
+        while first < len(self.data):
+            stop = self.data.find(b"\n", first + PIECE_BYTES) + 1 or len(self.data)
+            yield first, stop
+            if isinstance(self.data, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+                self.data.madvise(mmap.MADV_DONTNEED)
+            first = stop
 
     def records(self, pattern: str, mark: str, form: str) -> list[re.Match[str]]:
         """The match of each line. Empty rows are passed over, and so are leading lines that lack the `mark`."""

@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.clock import seconds_of
@@ -16,7 +15,6 @@ from cdcl_bench.files.csv_quotes import refuse_open_quote
 TITLE_LINES = 20
 LINE = "#line"  # the column that `read_table` adds
 _TIME_COLUMN = re.compile("start|begin|end|stop|duration|length|time")  # whose numbers may be written as 1:02:03.5
-_BLOCK_BYTES = 1 << 22
 
 
 class Header(NamedTuple):
@@ -43,40 +41,18 @@ def find_header(content: Content, fits: Callable[[set[str]], object]) -> Header 
     return None
 
 
-def read_clean_table(content: Content, header: Header, ids: Collection[str], numbers: Collection[str]) -> Any:
-    """The fast way, with `ids` as dictionaries that are not yet trimmed. None unless every row is well formed."""
-    import pyarrow as pa
-    from pyarrow import csv as arrow_csv
-
-    types = dict.fromkeys(ids, pa.dictionary(pa.int32(), pa.string())) | dict.fromkeys(numbers, pa.float64())
-    wanted = [name for name in header.names if name in types]
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content.data)[header.offset :]),
-            arrow_csv.ReadOptions(column_names=header.names, block_size=_BLOCK_BYTES),
-            arrow_csv.ParseOptions(delimiter=header.separator),
-            arrow_csv.ConvertOptions(
-                column_types=types, include_columns=wanted, null_values=[""], strings_can_be_null=True
-            ),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if not len(table) or len(set(wanted)) < len(wanted) or table[0].null_count:
-        return None
-    _check_quotes(content, header, len(table))
-    return table
-
-
 def read_table(content: Content, header: Header, texts: Collection[str], numbers: Collection[str]) -> Any:
     """An Arrow table of those columns that are present, with null for empty cells. Empty rows are left out."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
+    from cdcl_bench.files.arrow_numbers import arrow_array
+
     wanted = [name for name in header.names if name in texts or name in numbers]
     if len(set(wanted)) < len(wanted):
         raise InputError(f"{content.name}, line {header.line}: has the column {max(wanted, key=wanted.count)} twice.")
     raw = _cells(content, header, wanted)
-    columns = {LINE: _arrow_array(np.arange(len(raw)) + header.line + 1)}
+    columns = {LINE: arrow_array(np.arange(len(raw)) + header.line + 1)}
     filled = None
     for name in wanted:
         cells = pc.utf8_trim_whitespace(raw[str(header.names.index(name))])
@@ -120,24 +96,24 @@ def _cells(content: Content, header: Header, wanted: list[str]) -> Any:
         )
     except pa.ArrowInvalid as error:
         content.text()
-        _check_quotes(content, header)
+        check_quotes(content, header)
         if not ragged:
             raise InputError(f"{content.name}: cannot be read as CSV: {str(error)[:200]}") from None
         raise InputError(
             f"{content.name}, line {header.line + ragged[0].number}: has {ragged[0].actual_columns} cells, not "
             f"{len(header.names)}. Give every row all its cells, and quote text that holds the separator."
         ) from None
-    _check_quotes(content, header, len(table))
+    check_quotes(content, header, len(table))
     return table
 
 
-def _check_quotes(content: Content, header: Header, rows: int | None = None) -> None:
+def check_quotes(content: Content, header: Header, rows: int | None = None) -> None:
     """Only a table that has quotes, and fewer rows than lines, is read a second time to look for an open one."""
     data = content.data
-    if data.find(b'"', header.offset) < 0:
+    if all(data.find(b'"', *piece) < 0 for piece in content.pieces(header.offset)):
         return
     line_end = b"\n" if data.find(b"\n", header.offset) >= 0 else b"\r"
-    blocks = (data[first : first + _BLOCK_BYTES] for first in range(header.offset, len(data), _BLOCK_BYTES))
+    blocks = (data[first:stop] for first, stop in content.pieces(header.offset))
     lines = sum(block.count(line_end) for block in blocks) + (data[-1:] != line_end)
     if rows != lines:
         body = data[header.offset :].decode(errors="replace")
@@ -147,6 +123,8 @@ def _check_quotes(content: Content, header: Header, rows: int | None = None) -> 
 def _numbers(cells: Any, name: str, content: Content, header: Header) -> Any:
     import pyarrow as pa
     import pyarrow.compute as pc
+
+    from cdcl_bench.files.arrow_numbers import arrow_array
 
     if header.separator == ";":  # as spreadsheets save it where the decimal mark is a comma
         cells = pc.replace_substring(cells, ",", ".")
@@ -163,11 +141,4 @@ def _numbers(cells: Any, name: str, content: Content, header: Header) -> Any:
             line = header.line + 1 + spellings.indices.to_pylist().index(len(values))
             form = "a number of seconds or a time such as 1:02:03.5" if is_time else "a number"
             raise InputError(f"{content.name}, line {line}: {name} must be {form}, not {text[:40]!r}.") from None
-    return _arrow_array(np.array(values)).take(spellings.indices)
-
-
-def _arrow_array(values: NDArray[Any]) -> Any:
-    """`pyarrow.array` would import pandas."""
-    import pyarrow as pa
-
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+    return arrow_array(np.array(values)).take(spellings.indices)

@@ -11,8 +11,8 @@ from pyarrow import csv
 
 from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.errors import InputError
+from cdcl_bench.files.arrow_numbers import numbers
 from cdcl_bench.files.json_text import FAULTS, cause_of, loads
-from cdcl_bench.predictions.arrow_numbers import numbers
 from cdcl_bench.predictions.json_outline import JsonText
 
 _BRACKETS_TO_CSV = bytes.maketrans(b"[]\t\r\n", b"\n,   ")

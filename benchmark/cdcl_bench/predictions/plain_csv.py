@@ -7,7 +7,8 @@ from itertools import islice
 
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import Content
-from cdcl_bench.files.csv_table import Header, find_header, read_clean_table, read_table
+from cdcl_bench.files.csv_clean import read_clean_table
+from cdcl_bench.files.csv_table import Header, find_header, read_table
 from cdcl_bench.predictions.fields import DECIDING, IDENTIFYING, PLAIN_ANSWERS, VAGUE_ANSWERS, roles_of
 from cdcl_bench.predictions.ranking import Predictions
 from cdcl_bench.predictions.tables import ID_ROLES, NUMBER_ROLES, SAMPLED_ROWS, from_columns, is_ranked_table

@@ -11,9 +11,9 @@ import pyarrow as pa
 from cdcl_bench.arrays import Bools, Floats, Ints
 from cdcl_bench.datasets.ids import as_id
 from cdcl_bench.errors import InputError, repeats, some
+from cdcl_bench.files.arrow_numbers import numbers
 from cdcl_bench.files.csv_table import LINE, column_name
 from cdcl_bench.predictions import answers
-from cdcl_bench.predictions.arrow_numbers import numbers
 from cdcl_bench.predictions.fields import numeric_names, roles_of, unused_names
 from cdcl_bench.predictions.ordering import ordered_lists
 from cdcl_bench.predictions.ranking import OWN_VIDEO, Predictions, Ranking

@@ -1,4 +1,4 @@
-"""Arrow columns as NumPy arrays. Arrow's own `to_numpy` imports pandas, which takes longer than a whole `score`."""
+"""Between Arrow columns and NumPy arrays. Arrow's own ways import pandas, which takes longer than a whole `score`."""
 
 from typing import Any
 
@@ -18,3 +18,8 @@ def numbers(column: Any, missing: float) -> NDArray[Any]:
     if not column.null_count:
         return values
     return np.where(np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[rows], values, missing)
+
+
+def arrow_array(values: NDArray[Any]) -> Any:
+    """A view of these numbers."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
