@@ -8,12 +8,11 @@ and a tenth of the other videos are val. Settings are chosen anew for each fold,
 
 import logging
 import random
-import tempfile
 from pathlib import Path
 
 import click
 import numpy as np
-from trials import SEEDS, Method, Trial, run_all
+from trials import SEEDS, Method, Trial, make_fold, run_all
 
 import cdcl_baselines
 import cdcl_bench
@@ -44,15 +43,10 @@ def seeds_of(name: str) -> tuple[int, ...]:
 
 def make_folds(annotations: str, videos: list[str]) -> list[cdcl_bench.Split]:
     shuffled = random.Random(0).sample(sorted(videos), len(videos))
-    folds = []
-    for fold in range(FOLDS):
-        test = shuffled[fold::FOLDS]
-        with tempfile.TemporaryDirectory() as folder:
-            lists = {"train": Path(folder, "train.txt"), "test": Path(folder, "test.txt")}
-            lists["train"].write_text("\n".join(sorted(set(videos) - set(test))))
-            lists["test"].write_text("\n".join(sorted(test)))
-            folds.append(cdcl_bench.import_split(f"msrvtt-fold{fold}", **lists, annotations=annotations, hold_out=0.1))
-    return folds
+    return [
+        make_fold(f"msrvtt-fold{fold}", videos, shuffled[fold::FOLDS], annotations=annotations, hold_out=0.1)
+        for fold in range(FOLDS)
+    ]
 
 
 def matrix_path(trial: Trial, name: str, seed: int) -> Path:

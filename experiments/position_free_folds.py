@@ -6,12 +6,11 @@ Each argument is one candidate. The figures are VMR recall anywhere, as a mean o
 """
 
 import logging
-import tempfile
 from pathlib import Path
 
 import click
 import numpy as np
-from trials import Method, Trial, run_all
+from trials import Method, Trial, make_fold, run_all
 
 import cdcl_bench
 
@@ -22,15 +21,7 @@ def make_folds(name: str) -> list[cdcl_bench.Split]:
     split = cdcl_bench.load_split(name)
     videos = sorted([*split.videos("train"), *split.videos("val")])
     labels = [split.folder / "train.jsonl", split.folder / "val.jsonl"]
-    folds = []
-    for fold in range(FOLDS):
-        held_out = videos[fold::FOLDS]
-        with tempfile.TemporaryDirectory() as folder:
-            lists = {"train": Path(folder, "train.txt"), "test": Path(folder, "test.txt")}
-            lists["train"].write_text("\n".join(sorted(set(videos) - set(held_out))))
-            lists["test"].write_text("\n".join(held_out))
-            folds.append(cdcl_bench.import_split(f"{name}-fold{fold}", **lists, annotations=labels))
-    return folds
+    return [make_fold(f"{name}-fold{fold}", videos, videos[fold::FOLDS], annotations=labels) for fold in range(FOLDS)]
 
 
 def probe_folder(trial: Trial, name: str, seed: int) -> Path:

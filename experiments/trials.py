@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import cdcl_baselines
+import cdcl_bench
 
 SEEDS = (0, 1, 2)
 DEPTH = 10  # predictions for each query, which keeps the leaderboard's entries small
@@ -59,6 +61,15 @@ class Trial:
 
     def _folder(self, name: str, point: int | None, seed: int) -> Path:
         return Path("runs", self.split, f"{name}-seed{seed}" if point is None else f"{name}-point{point}-seed{seed}")
+
+
+def make_fold(name: str, videos: list[str], test: list[str], **options: Any) -> cdcl_bench.Split:
+    """A split that tests on some of the videos and trains on the rest. `options` are those of `import_split`."""
+    with tempfile.TemporaryDirectory() as folder:
+        lists = {"train": Path(folder, "train.txt"), "test": Path(folder, "test.txt")}
+        lists["train"].write_text("\n".join(sorted(set(videos) - set(test))))
+        lists["test"].write_text("\n".join(sorted(test)))
+        return cdcl_bench.import_split(name, **lists, **options)
 
 
 def run_all(function: Callable[..., object], calls: list[tuple[Any, ...]], jobs: int) -> None:

@@ -113,6 +113,20 @@ def answers(queries, hit):
     return cdcl_bench.predictions_from_arrays(queries.ids, spans)
 
 
+@pytest.fixture
+def small():
+    from tests.toys import small_split
+
+    return small_split()
+
+
+@pytest.fixture
+def features(small):
+    from tests.toys import tvr_features
+
+    return tvr_features(small.queries())
+
+
 @pytest.fixture(scope="session")
 def clip(tmp_path_factory):
     from tests.toys import tiny_clip

@@ -298,6 +298,7 @@ def test_committed_entries_hold(real, tvr_val):
         "tvr-loc-val": tvr_val,
         "qvhighlights-ood-eval": [val, test],
         "qvhighlights-loc-val": [train, val],
+        "msrvtt-1k-fold0": real / "data/msrvtt/test_videodatainfo.json.zip",
     }
     for name, annotations in sources.items():
         cdcl_bench.make_split(name, annotations)

@@ -19,19 +19,9 @@ from cdcl_bench import InputError
 from cdcl_bench.features.origin import Origin
 from cdcl_bench.features.writing import Item, write_store
 from tests.conftest import ROOT, invoked, refused, run, write, write_lines
-from tests.toys import SMALL, flags, options, small_split, tvr_features, write_hdf5
+from tests.toys import SMALL, flags, options, write_hdf5
 
 QUICK = SMALL | {"epochs": 1, "device": "cpu"}
-
-
-@pytest.fixture
-def small():
-    return small_split()
-
-
-@pytest.fixture
-def features(small):
-    return tvr_features(small.queries())
 
 
 @pytest.fixture

@@ -31,16 +31,6 @@ TEXT_VIDEO = {
 }
 
 
-@pytest.fixture
-def small():
-    return small_split()
-
-
-@pytest.fixture
-def features(small):
-    return tvr_features(small.queries())
-
-
 def trained(folder, features, model="xml-cdcl", settings=SMALL, **more):
     curves = cdcl_baselines.train(model, folder, split="small", settings=settings, device="cpu", **features, **more)
     cdcl_baselines.predict(folder, f"{folder}.json", device="cpu")

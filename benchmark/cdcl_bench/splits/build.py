@@ -12,7 +12,7 @@ from cdcl_bench.splits.importing import import_inputs
 from cdcl_bench.splits.manifest import IMPORTED, Parameters
 from cdcl_bench.splits.sources import as_in_recipe, read_inputs
 from cdcl_bench.splits.split import Split
-from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, check_name, recipes
+from cdcl_bench.splits.store import BUNDLED, DEFAULT_DIR, DEFAULT_NAME, check_name, recipes
 from cdcl_bench.splits.writing import store_split
 
 
@@ -39,6 +39,8 @@ def make_split(
     if recipe and not paths:
         paths = list(fetch(recipe.sources))
     inputs = as_in_recipe(name, recipe, read_inputs(paths)) if recipe else read_inputs(paths)
+    for subset in recipe.listed if recipe else ():
+        inputs += read_inputs(BUNDLED / name / f"{subset}.txt", subset)
     if parameters.criterion == IMPORTED:
         return import_inputs(name, parameters, inputs, splits_dir)
     queries = assemble([each.file for each in inputs])

@@ -25,6 +25,7 @@ class Recipe(msgspec.Struct):
     description: str
     parameters: Parameters
     sources: list[Source]
+    listed: tuple[str, ...] = ()  # the subsets whose videos are listed beside the recipe, as SUBSET.txt
 
 
 def check_name(name: str) -> str:
