@@ -1,6 +1,6 @@
 """Measure CDCL's own claim: how well can a clip's position be read from each of a model's features?
 
-    python experiments/position_in_features.py runs/xml-point0-seed0 runs/xml-cdcl-point0-seed0
+    python experiments/position_in_features.py runs/charades-loc-test/xml-point0-seed0 [RUN]...
 
 A linear map is fitted from the features of the training clips to their index in the video. The figure is the fraction
 of the variance of that index which it explains on the test clips: 0 if it tells nothing, and 1 if it is exact.
