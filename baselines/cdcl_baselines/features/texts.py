@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 DEFAULT_ENCODER = "FacebookAI/roberta-base"
-CHUNK = 8192  # texts that are sorted by length together, and the most work that a kill can cost
+# Texts that are sorted by length together. That is also the step of the progress, and the most that a kill can cost.
+CHUNK = {"cpu": 1024, "cuda": 8192}
 PARAGRAPHS, PARAGRAPH_TOKENS = 8, 32
 
 
@@ -162,6 +163,7 @@ def _extract(
     stamps: dict[str, str] | None = None,
 ) -> Store:
     """Encode each key's texts, and `combine` their rows. Pass `stamps` if a key is made from more than these."""
+    from cdcl_baselines.devices import choose_device
     from cdcl_baselines.features.extraction import extract, origin_of
     from cdcl_baselines.features.text_encoders import load_text_encoder, pipeline_of
 
@@ -176,7 +178,7 @@ def _extract(
 
     def produce(keys: list[str]) -> Iterator[Item]:
         encoder = load_text_encoder(name, layer, pipeline, device, precision)
-        for chunk in _chunks(keys, texts):
+        for chunk in _chunks(keys, texts, CHUNK[choose_device(device).type]):
             rows = iter(encoder.encode([text for key in chunk for text in texts[key]], tokens=tokens, limit=limit))
             yield from (combine(key, [next(rows) for _ in texts[key]], encoder.width) for key in chunk)
 
@@ -184,12 +186,12 @@ def _extract(
     return extract(output, origin, stamps, produce)
 
 
-def _chunks(keys: list[str], texts: dict[str, list[str]]) -> Iterator[list[str]]:
+def _chunks(keys: list[str], texts: dict[str, list[str]], least: int) -> Iterator[list[str]]:
     chunk: list[str] = []
     size = 0
     for key in keys:
         chunk.append(key)
         size += len(texts[key])
-        if size >= CHUNK or key == keys[-1]:
+        if size >= least or key == keys[-1]:
             yield chunk
             chunk, size = [], 0
