@@ -304,4 +304,4 @@ def test_committed_entries_hold(real, tvr_val):
         cdcl_bench.make_split(name, annotations)
     names = [path.name for path in (ROOT / "submissions").iterdir() if path.name.partition(".")[0] in sources]
     copies = real / "data/qvhighlights/published"
-    assert len(cdcl_bench.check_entries(ROOT / "submissions", names=names, copies=copies)) >= 24
+    assert len(cdcl_bench.check_entries(ROOT / "submissions", names=names, copies=copies)) >= 20

@@ -241,13 +241,15 @@ def test_a_video_is_in_two_subsets_whatever_its_extension():
     assert cdcl_bench.import_split("own", train=train, test=test).subset_of == {"v": "train+test_iid"}
 
 
-def test_charades_is_reproduced():
+def test_charades_is_reproduced_and_its_entries_hold():
     folder = given_folder("PEERS") / "VSLNet/data/dataset/charades"
     if not folder.is_dir():
         pytest.skip("VSLNet is not among the peers")
     committed = cdcl_bench.load_split("charades-loc-test")
     split = cdcl_bench.make_split("charades-loc-test", [folder / "charades.json", folder / "charades_sta_test.txt"])
     assert (str(split), split.digest, split.size("all")) == ("charades-loc-test@v1", committed.digest, 3720)
+    names = [path.name for path in (ROOT / "submissions").glob("charades-loc-test.*")]
+    assert len(cdcl_bench.check_entries(ROOT / "submissions", names=names)) >= 15
 
 
 def test_qvhighlights_official_subsets_are_reproduced(real):
