@@ -200,8 +200,8 @@ class PositionFree(MomentModel):
         learned = curves[:count].unflatten(0, (members, -1))
         fixed = _standardised(curves[count:], mask).expand(members, -1, -1, -1)
         own = torch.cat([learned, fixed], 1).permute(2, 0, 1, 3)  # (P, members, curves, L)
-        filtered: Tensor = self.filters(_with_ends_repeated(own.flatten(1, 2), mask))
-        return filtered.unflatten(1, (members, KINDS)) + curve_weights @ own
+        filtered: Tensor = self.filters(_with_ends_repeated(own.flatten(1, 2), mask)).unflatten(1, (members, KINDS))
+        return filtered + curve_weights @ own
 
     def _spans(self, evidence: Tensor, length_weights: Tensor, mask: Tensor) -> WholeSpans:
         inside, start, end = evidence.unbind(1)  # each (P, L)
