@@ -11,6 +11,8 @@ import cdcl_bench
 from cdcl_bench.cli import main
 from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.synthetic import synthetic_queries
+from cdcl_bench.findings import forget_warnings
+from cdcl_bench.tasks import TASKS
 
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side
 settings.register_profile(
@@ -34,6 +36,15 @@ def given_folder(name):
 def _own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("CDCL_BENCH_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def _own_process_state():
+    """Registered measures and given warnings last as long as a process, and so would reach the next test."""
+    yield
+    forget_warnings()
+    for task in TASKS.values():
+        task.added_measures.clear()
 
 
 @pytest.fixture(scope="session")

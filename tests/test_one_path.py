@@ -110,23 +110,20 @@ def test_commands_agree(split, seed, units, strict_iou, clip_labels):
 def test_a_measure_that_is_added_as_the_manual_says_appears_everywhere(split):
     queries, name = split.queries("test"), "centre-error"
     files = [noisy_file(queries, f"{noise}.json", 0, noise) for noise in (4, 1)]
-    try:
-        exec(blocks(ROOT / "docs/extending.md", "python")[0], {})
-        result = cdcl_bench.score(files[0])
-        direct = np.abs(result.top_spans().mean(axis=1) - queries.windows.mean(axis=1)).mean()
-        assert result.metrics["VMR"][name] == pytest.approx(direct) and result.gaps["VMR"][name].length_matched
-        for style in ("table", "markdown", "latex", "csv", "json"):
-            assert name in run("score", files[0], "--format", style)
-        assert all(name in table for table in run("score", files[0], "--full", "--format=latex").split("\n\n"))
-        assert all(name in table for table in run("compare", *files, "--format=latex").split("\n\n"))
-        assert f"VMR {name}" in result.per_query()
-        table = cdcl_bench.tabulate(files)
-        assert [row.method for row in table.rows if row.figures[table.columns[-1]].is_best] == ["1"]  # lower is better
-        run("report", files[0], "-o", "report.html")
-        run("leaderboard", "add", "a", files[0], *ENTRY)
-        assert name in Path("report.html").read_text() and f"OOD {name}" in cdcl_bench.read_boards()[0].table()
-    finally:
-        TASKS["VMR"].added_measures.clear()
+    exec(blocks(ROOT / "docs/extending.md", "python")[0], {})
+    result = cdcl_bench.score(files[0])
+    direct = np.abs(result.top_spans().mean(axis=1) - queries.windows.mean(axis=1)).mean()
+    assert result.metrics["VMR"][name] == pytest.approx(direct) and result.gaps["VMR"][name].length_matched
+    for style in ("table", "markdown", "latex", "csv", "json"):
+        assert name in run("score", files[0], "--format", style)
+    assert all(name in table for table in run("score", files[0], "--full", "--format=latex").split("\n\n"))
+    assert all(name in table for table in run("compare", *files, "--format=latex").split("\n\n"))
+    assert f"VMR {name}" in result.per_query()
+    table = cdcl_bench.tabulate(files)
+    assert [row.method for row in table.rows if row.figures[table.columns[-1]].is_best] == ["1"]  # lower is better
+    run("report", files[0], "-o", "report.html")
+    run("leaderboard", "add", "a", files[0], *ENTRY)
+    assert name in Path("report.html").read_text() and f"OOD {name}" in cdcl_bench.read_boards()[0].table()
 
 
 def test_the_summary_is_one_screen(split):
