@@ -21,24 +21,28 @@ from cdcl_bench.predictions.matrix import Similarities
 
 FOLDS = 5
 BELOW_ANY_COSINE = -2.0
-RECIPE = {"epochs": 2, "batch_size": 128, "scale": 20}
-GRID = [RECIPE | {"learning_rate": rate} for rate in (1e-5, 3e-5, 1e-4)]
+RECIPE = {"max_steps": 96, "batch_size": 32, "layers": 1, "frames": 6, "scale": 20}  # sized for a CPU
+GRID = [RECIPE | {"learning_rate": rate} for rate in (3e-5, 1e-4, 3e-4)]
+# Other readings of the paper, and a control for its dictionary.
+READINGS = {
+    "cvse-no-paragraphs": Method("cvse", "cvse", settings={"paragraphs": False}),
+    "cvse-literal-prior": Method("cvse", "cvse", settings={"prior": "literal"}),
+    "cvse-random-dictionary": Method("cvse", "cvse", settings={"dictionary": "random"}),
+}
 METHODS = {
     "clip4clip": Method("clip4clip", tuned_as="clip4clip"),
     "cvse": Method("cvse", tuned_as="cvse"),
     "cvse-neither": Method("cvse", "cvse", ("no-intervention", "no-conditioning")),
     "cvse-no-conditioning": Method("cvse", "cvse", ("no-conditioning",)),
     "cvse-no-intervention": Method("cvse", "cvse", ("no-intervention",)),
-    # Other readings of the paper, and a control for its dictionary.
-    "cvse-no-paragraphs": Method("cvse", "cvse", settings={"paragraphs": False}),
-    "cvse-literal-prior": Method("cvse", "cvse", settings={"prior": "literal"}),
-    "cvse-random-dictionary": Method("cvse", "cvse", settings={"dictionary": "random"}),
+    **READINGS,
 }
 UNTRAINED = "pooled-similarity"
+ONE_SEED = (UNTRAINED, *READINGS)
 
 
 def seeds_of(name: str) -> tuple[int, ...]:
-    return (0,) if name == UNTRAINED else SEEDS
+    return (0,) if name in ONE_SEED else SEEDS
 
 
 def make_folds(annotations: str, videos: list[str]) -> list[cdcl_bench.Split]:
