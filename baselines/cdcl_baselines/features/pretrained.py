@@ -20,7 +20,7 @@ CLIP = "openai/clip-vit-base-patch32"
 # Its main branch has pickled weights only. This commit, by the hub's converter, adds the same weights as safetensors.
 CLIP_REVISION = "c237dc49a33fc61debc9276459120b7eac67e7ef"
 DIGEST_BLOCKS, BLOCK_BYTES = 1024, 4096
-# Where transformers has this option, it fetches GPU kernels from the hub unless told not to.
+# Both transformers and sentence-transformers fetch GPU kernels from the hub unless told not to.
 NO_REMOTE_CODE = {"trust_remote_code": False, "use_kernels": False}
 
 
@@ -80,8 +80,8 @@ def load_sentence_transformer(name: str, device: str, dtype: Any) -> Any:
     for folder in fetched(module_folders, name):
         if folder or Path(name).is_dir():  # for the network itself, transformers finds the hub's converted copy
             _refuse_pickles(name, folder)
-    network = {"dtype": dtype, "use_safetensors": True, **NO_REMOTE_CODE}
-    return fetched(SentenceTransformer, name, device=device, trust_remote_code=False, model_kwargs=network).to(dtype)
+    network = {"dtype": dtype, "use_safetensors": True}
+    return fetched(SentenceTransformer, name, device=device, model_kwargs=network, **NO_REMOTE_CODE).to(dtype)
 
 
 def _refuse_pickles(name: str, folder: str) -> None:
