@@ -1,7 +1,7 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo demo-light test lint test-simulated-cuda test-install test-oldest test-cuda
+.PHONY: demo demo-light test lint test-simulated-cuda test-install test-cuda
 
 demo: .venv/installed
 	$(BIN)/cdcl-bench demo
@@ -19,12 +19,6 @@ lint: .venv/installed
 
 test-install: .venv/installed
 	.ci/installs
-
-test-oldest:
-	$(PYTHON) -m venv .venv/oldest
-	sed -n '/^dependencies/,/^dev/p' pyproject.toml | grep -o '[a-z0-9_-]*>=[0-9.]*' | sed 's/>=/==/' > .venv/oldest/pins.txt
-	.venv/oldest/bin/pip install --quiet --constraint .venv/oldest/pins.txt --editable '.[baselines]' hypothesis pytest-xdist selenium easydict
-	.venv/oldest/bin/pytest -n auto --maxprocesses 4
 
 test-simulated-cuda: .venv/installed
 	$(BIN)/pytest -m simulated_cuda -n 2 --dist loadgroup -rs

@@ -45,7 +45,7 @@ class Trial:
         )
         return folder
 
-    def tuning_runs(self, names: Iterable[str]) -> list[tuple["Trial", str, int]]:
+    def tuning_runs(self, names: Iterable[str]) -> list[tuple[Trial, str, int]]:
         """The arguments of `trained_at` that must have run before these methods can be `trained`."""
         tuned = dict.fromkeys(self.methods[name].tuned_as for name in names if name in self.methods)
         return [(self, name, point) for name in tuned if name for point in range(len(self.grid))]

@@ -10,8 +10,11 @@ import io
 import json
 import os
 import runpy
+import subprocess
 import sys
 import traceback
+from pathlib import Path
+from unittest import mock
 
 
 def answer(simulator, folder, arguments):
@@ -24,13 +27,28 @@ def answer(simulator, folder, arguments):
     try:
         with contextlib.redirect_stdout(output):
             main(arguments, standalone_mode=False)
-    except (Exception, SystemExit):
+    except Exception, SystemExit:
         failure = traceback.format_exc()
     return {"output": output.getvalue(), "failure": failure, "operations": simulator["OPERATIONS"].total()}
 
 
+def load(path):
+    """The simulator is written for the CPU build of PyTorch. Three changes let it run on the CUDA build too."""
+    os.environ["TORCH_CUDNN_SDPA_DEPRIORITIZED"] = "1"  # or attention asks for the version of cuDNN
+    run, header = subprocess.run, Path(__file__).with_name("prefer_simulated_cuda.h")
+
+    def run_with_header(command, **options):
+        return run([*command, "-include", header] if command[0] == "g++" else command, **options)
+
+    with mock.patch("subprocess.run", run_with_header):
+        simulator = runpy.run_path(path)
+    # The CUDA build has replaced the simulator's device guard. This puts in the one that fake tensors use.
+    simulator["torch"]._C._ensureCUDADeviceGuardSet()
+    return simulator
+
+
 if __name__ == "__main__":
-    simulator = runpy.run_path(sys.argv[1])
+    simulator = load(sys.argv[1])
     simulator["install"](sys.argv[2] == "bfloat16")
     import torch
 

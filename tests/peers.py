@@ -1,6 +1,7 @@
 """Other projects' code, from the user's own checkouts."""
 
 import importlib
+import multiprocessing
 import sys
 
 import numpy as np
@@ -10,8 +11,9 @@ from tests.made_up import caption_case
 
 
 def imported(checkout, module):
-    """Checkouts have packages of one name, and use an alias that NumPy has since removed."""
+    """Checkouts have packages of one name, and use an alias that NumPy has removed, and expect workers to be forked."""
     np.int = int
+    multiprocessing.set_start_method("fork", force=True)
     for name in [name for name in sys.modules if name.split(".")[0] in ("utils", "standalone_eval", "baselines")]:
         del sys.modules[name]
     sys.path.insert(0, str(checkout))

@@ -1,8 +1,9 @@
 """The path that an accelerator takes. Tensors on PyTorch's `meta` device have no values, so reading one back fails."""
 
-import re
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from cdcl_baselines.devices import moved
 from cdcl_baselines.models.batches import FrameBatch, TextVideoBatch
 from cdcl_baselines.models.packing import Packing
 from cdcl_baselines.training.stepping import Stepper
-from tests.conftest import write
+from tests.conftest import ROOT, write
 from tests.test_text_video_models import model_of
 from tests.test_training import TEXT_VIDEO
 from tests.toys import SMALL, corpus_of, moment_model, small_split, tvr_features, whole_batch
@@ -89,5 +90,8 @@ def test_searching_tvr_val_launches_under_2000_operations(real, tvr_val):
     asked = write("asked.jsonl", "\n".join(tvr_val.read_text().splitlines()[:1024]))
     gallery = write("gallery.txt", "\n".join(split.videos()))
     command = ["predict", "run", "--annotations", asked, "--gallery", gallery, "-o", "p.parquet"]
-    report = subprocess.run([sys.executable, simulator, "bf16", *command], capture_output=True, text=True, check=True)
-    assert 100 < int(re.search(r"(\d+) operations", report.stderr)[1]) < 2000
+    request = json.dumps([str(Path.cwd()), list(map(str, command))])
+    server = [sys.executable, ROOT / "tests/on_simulated_cuda.py", simulator, "bfloat16"]
+    answer = json.loads(subprocess.check_output(server, input=request, text=True))
+    assert not answer["failure"], answer["failure"]
+    assert 100 < answer["operations"] < 2000

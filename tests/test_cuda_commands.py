@@ -92,8 +92,8 @@ def gpu(request):
     simulator = request.getfixturevalue("real") / "tools/simulated_cuda/run.py"
     if not simulator.exists():
         pytest.skip(f"there is no {simulator}")
-    if torch.version.cuda:
-        pytest.skip("the simulator needs the CPU build of PyTorch")
+    if torch.cuda.is_available():
+        pytest.skip("the simulator needs a machine without a GPU")
     command = [sys.executable, ROOT / "tests/on_simulated_cuda.py", simulator, precision]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         yield SimulatedGpu(process, precision)

@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: pip install --constraint constraints.txt .
       - name: Download the labels of the built-in splits
         run: for recipe in splits/*/recipe.json; do cdcl-bench make-split "$(basename "$(dirname "$recipe")")"; done

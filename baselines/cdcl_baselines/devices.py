@@ -1,13 +1,12 @@
 """Choose the device and the precision, and move batches there."""
 
 import os
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from cdcl_bench.errors import InputError
 
-T = TypeVar("T")
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -63,7 +62,7 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     return torch.autocast(device.type, dtype if enabled else torch.bfloat16, enabled=enabled)
 
 
-def moved(value: T, device: torch.device) -> T:
+def moved[T](value: T, device: torch.device) -> T:
     """Tensors, and the lists, dicts and named tuples that hold them, on the device."""
     item: Any = value
     if isinstance(item, torch.Tensor):

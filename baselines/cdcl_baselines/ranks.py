@@ -6,14 +6,12 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from cdcl_bench.errors import InputError
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -49,7 +47,7 @@ def own_part(count: int) -> slice:
     return slice(count * rank() // world(), count * (rank() + 1) // world())
 
 
-def from_all(value: T) -> list[T]:
+def from_all[T](value: T) -> list[T]:
     if world() == 1:
         return [value]
     values: list[Any] = [None] * world()

@@ -6,7 +6,7 @@ from cdcl_bench.arrays import Floats
 
 
 def temporal_iou(
-    start: Floats, end: Floats, other_start: Floats, other_end: Floats, *, summed_union: bool = False
+    start: Floats | float, end: Floats | float, other_start: Floats, other_end: Floats, *, summed_union: bool = False
 ) -> Floats:
     """The intersection of two spans over their union. It is 0 where they are apart or either has no length.
 

@@ -21,13 +21,13 @@ class Route(NamedTuple):
     unused: Ints  # rows without a place
 
     @staticmethod
-    def of(source: Ints, real: Bools, rows: int) -> "Route":
+    def of(source: Ints, real: Bools, rows: int) -> Route:
         back = np.full(rows, -1)
         back[source[real]] = np.flatnonzero(real)
         return Route(source, back.clip(min=0), np.flatnonzero(back < 0))
 
     def take(self, rows: Tensor) -> Tensor:
-        moved: Tensor = _Take.apply(rows, self)  # type: ignore[no-untyped-call]
+        moved: Tensor = _Take.apply(rows, self)
         return moved
 
 

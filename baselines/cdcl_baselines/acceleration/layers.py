@@ -1,7 +1,5 @@
 """Give a model's plain layers their faster forms. Its weights, and their names, stay as they are."""
 
-from typing import TypeVar
-
 import torch
 from torch import Tensor, nn
 
@@ -10,8 +8,6 @@ from cdcl_baselines.acceleration.cvse_pairs import FastCVSE
 from cdcl_baselines.models.cvse import CVSE
 from cdcl_baselines.models.layers import Attention, Projection
 from cdcl_baselines.models.packing import Packing
-
-AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
 class FastLinear(nn.Linear):
@@ -56,7 +52,7 @@ FASTER: dict[type[nn.Module], type[nn.Module]] = {
 }
 
 
-def accelerate(model: AnyModule) -> AnyModule:
+def accelerate[AnyModule: nn.Module](model: AnyModule) -> AnyModule:
     """Change the model in place. Subclasses of these layers are left alone, as they may compute something else."""
     for module in model.modules():
         module.__class__ = FASTER.get(type(module), type(module))

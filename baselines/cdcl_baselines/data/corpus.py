@@ -32,7 +32,7 @@ class Corpus:
     streams: Mapping[str, Arrays]
 
     @staticmethod
-    def of_stores(stores: Mapping[str, Store], durations: Mapping[str, float], settings: MomentSettings) -> "Corpus":
+    def of_stores(stores: Mapping[str, Store], durations: Mapping[str, float], settings: MomentSettings) -> Corpus:
         """The first stream gives the number of clips. A duration of 0 is unknown, and is taken from that stream."""
         assert settings.clip_seconds
         streams, videos = {name: stores[name] for name in STREAMS if name in stores}, sorted(durations)

@@ -20,7 +20,7 @@ class Preprocessing(NamedTuple):
     statistics: Tensor  # (2, 3, 1, 1) mean and deviation, from 0 to 255
 
     @staticmethod
-    def of(name: str) -> "Preprocessing":
+    def of(name: str) -> Preprocessing:
         """As the model's own preprocessor_config.json gives it."""
         config = fetched(ImageProcessingMixin.get_image_processor_dict, name)[0]
 

@@ -28,7 +28,7 @@ def pipeline_of(name: str, layer: int) -> str:
 
 def load_text_encoder(
     name: str, layer: int = -1, pipeline: str = "", device: str = "auto", precision: str = "auto"
-) -> "TextEncoder":
+) -> TextEncoder:
     where = choose_device(device)
     dtype = choose_precision(where, precision)
     if pipeline == SENTENCE_TRANSFORMERS:

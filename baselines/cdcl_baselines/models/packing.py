@@ -25,7 +25,7 @@ class Packing(NamedTuple):
     length: Tensor  # (N,) the length of each row's sequence
 
     @staticmethod
-    def of(lengths: Ints, multiple: int = MULTIPLE, padded_length: int | None = None) -> "Packing":
+    def of(lengths: Ints, multiple: int = MULTIPLE, padded_length: int | None = None) -> Packing:
         offsets = offsets_of(lengths)
         steps = np.arange(padded_length or lengths.max())
         filling = (0, -offsets[-1] % multiple)

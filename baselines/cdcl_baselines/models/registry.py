@@ -6,7 +6,7 @@ A moment model's name is its backbone's, then those of the methods around it: `x
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -36,10 +36,8 @@ WRAPPERS: dict[str, type[Wrapper]] = {"cdcl": WithCDCL, "cosine": WithCosinePath
 ROTATION = "rotation"  # a method that changes the training data, and so needs no wrapper
 BUNDLED = frozenset(MODELS)
 
-Kind = TypeVar("Kind", bound=type[Model])
 
-
-def register(name: str) -> Callable[[Kind], Kind]:
+def register[Kind: type[Model]](name: str) -> Callable[[Kind], Kind]:
     """A class decorator that makes your own model known to `train`, `predict` and `search` under this name."""
     if name in BUNDLED or name in BLIND or not re.fullmatch(r"[A-Za-z0-9][\w-]*", name):
         raise InputError(f"{name!r} cannot name a new model. Choose a free name of letters, digits, '-' and '_'.")
@@ -58,7 +56,7 @@ class Architecture(NamedTuple):
     methods: tuple[str, ...]
 
     @staticmethod
-    def named(name: str) -> "Architecture":
+    def named(name: str) -> Architecture:
         backbone, methods = name, []
         while backbone not in MODELS and backbone.rpartition("-")[2] in (*WRAPPERS, ROTATION):
             backbone, _, method = backbone.rpartition("-")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -79,10 +79,7 @@ class TextVideoSettings(TrainSettings, frozen=True, kw_only=True):
         return False
 
 
-S = TypeVar("S", bound=BaseSettings)
-
-
-def settings_from(kind: type[S], values: Mapping[str, Any]) -> S:
+def settings_from[S: BaseSettings](kind: type[S], values: Mapping[str, Any]) -> S:
     """Those of the values that `kind` has. They may be text, as on the command line, where commas divide a list."""
     own = {}
     for field in msgspec.structs.fields(kind):

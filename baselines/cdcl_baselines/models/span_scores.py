@@ -18,7 +18,7 @@ class Boundaries(NamedTuple):
     end: Tensor  # (P, L)
 
     @staticmethod
-    def from_logits(start: Tensor, end: Tensor, mask: Tensor) -> "Boundaries":
+    def from_logits(start: Tensor, end: Tensor, mask: Tensor) -> Boundaries:
         """A softmax over each video's clips for the start, and another for the end."""
         return Boundaries(*(logits.masked_fill(~mask, -torch.inf).log_softmax(-1) for logits in (start, end)))
 
@@ -33,7 +33,7 @@ class WholeSpans(NamedTuple):
     table: Tensor  # (P, L, K) by first clip and offset
 
     @staticmethod
-    def from_logits(logits: Tensor, mask: Tensor) -> "WholeSpans":
+    def from_logits(logits: Tensor, mask: Tensor) -> WholeSpans:
         """One softmax over all the spans that lie within each video."""
         within = by_span(mask, logits.shape[-1], False)
         return WholeSpans(logits.masked_fill(~within, -torch.inf).flatten(1).log_softmax(-1).view(logits.shape))

@@ -25,7 +25,7 @@ class Coarse(NamedTuple):
     steps: Tensor  # (videos,)
 
     @staticmethod
-    def of(clips: Tensor, counts: Tensor) -> "Coarse":
+    def of(clips: Tensor, counts: Tensor) -> Coarse:
         """From the rows of consecutive videos, which have `counts` clips."""
         video = torch.arange(len(counts)).repeat_interleave(counts)
         means = clips.new_zeros(len(counts), clips.shape[1]).index_add_(0, video, clips) / counts[:, None]

@@ -30,7 +30,7 @@ class Spans(NamedTuple):
     first: Tensor
     last: Tensor
 
-    def led_by(self, leader: "Spans") -> "Spans":
+    def led_by(self, leader: Spans) -> Spans:
         """With one more span in front, wherever that scores more than the best one."""
         better = leader.score > self.score[:, :1]
         repeated = better & (self.slot == leader.slot) & (self.first == leader.first) & (self.last == leader.last)
@@ -47,7 +47,7 @@ class Lengths(NamedTuple):
     prior: Tensor | None  # weighted, by offset; never above 0
 
     @staticmethod
-    def of(settings: MomentSettings, moment_lengths: Sequence[int], device: torch.device) -> "Lengths":
+    def of(settings: MomentSettings, moment_lengths: Sequence[int], device: torch.device) -> Lengths:
         if not settings.length_prior:
             return Lengths(settings.min_offset, settings.max_offset, None)
         prior = torch.from_numpy(settings.length_prior * log_length_prior(moment_lengths)).float()

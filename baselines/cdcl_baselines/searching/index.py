@@ -56,7 +56,7 @@ class Index:
     coarse: list[Coarse]  # of each retrieval vector, or empty
 
     @staticmethod
-    def build(model: MomentModel, corpus: Corpus, device: torch.device) -> "Index":
+    def build(model: MomentModel, corpus: Corpus, device: torch.device) -> Index:
         whole: Tables = {}
         filled: dict[str, int] = {}
         for block in encoded_blocks(model, corpus, device):
@@ -69,11 +69,11 @@ class Index:
         return Index.of_tables(corpus, whole, device)
 
     @staticmethod
-    def of_tables(corpus: Corpus, tables: Tables, device: torch.device) -> "Index":
+    def of_tables(corpus: Corpus, tables: Tables, device: torch.device) -> Index:
         def of_kind(kind: str) -> list[Tensor]:
             return [rows.to(device) for name, rows in tables.items() if name.startswith(kind)]
 
-        copies = list(map(Coarse, *map(of_kind, Coarse._fields))) if coarse.is_supported(device) else []
+        copies = list(map(Coarse, *map(of_kind, Coarse._fields), strict=True)) if coarse.is_supported(device) else []
         return Index(corpus, of_kind("retrieval"), of_kind("localisation"), copies)
 
     @property
@@ -143,8 +143,9 @@ class Index:
         ordered, order = videos.flatten().sort()
         asked, times = (part.tolist() for part in ordered.unique_consecutive(return_counts=True))
         first_rows, offsets = self._first_row[asked], offsets_of(times).tolist()
-        rows = map(slice, first_rows.tolist(), (first_rows + self.corpus.counts[asked]).tolist())
-        return order, zip(rows, map(slice, offsets, offsets[1:]), (order // videos.shape[1]).split(times), strict=True)
+        rows = map(slice, first_rows.tolist(), (first_rows + self.corpus.counts[asked]).tolist(), strict=True)
+        pairs = map(slice, offsets[:-1], offsets[1:], strict=True)
+        return order, zip(rows, pairs, (order // videos.shape[1]).split(times), strict=True)
 
     def _curves_by_video(self, queries: list[Tensor], videos: Tensor) -> Tensor:
         """One product for each video, with the queries that ask for it. That is the least arithmetic."""

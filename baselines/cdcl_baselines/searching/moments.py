@@ -41,7 +41,7 @@ class _Pairs(NamedTuple):
     bonus: Tensor  # (Q, V)
     context: Tensor | None  # (Q, any width)
 
-    def in_slot(self, slot: Tensor) -> "_Pairs":
+    def in_slot(self, slot: Tensor) -> _Pairs:
         """With one of each query's videos, chosen by a (Q, 1) index."""
         rows = torch.arange(len(slot), device=slot.device)[:, None]
         return _Pairs(self.curves[:, rows, slot], self.counts[rows, slot], self.bonus[rows, slot], self.context)
@@ -123,7 +123,7 @@ class MomentSearch:
         ranking = self._ranking(ids, spans, videos.gather(1, spans.slot))
         return ranking.first(self.depth) if self.nms is None else suppress_overlaps(ranking, self.nms, self.depth)
 
-    def _decoded(self, pairs: "_Pairs", choose: Callable[[Decoder], Spans], starts: int) -> Spans:
+    def _decoded(self, pairs: _Pairs, choose: Callable[[Decoder], Spans], starts: int) -> Spans:
         """A few queries at a time, in order of their longest video, so that little of the work is on padding.
 
         `choose` pairs about that many `starts` of each query with their ends.
@@ -145,7 +145,7 @@ class MomentSearch:
         back = order.argsort()
         return Spans(*(column[back] for column in _joined(parts)))
 
-    def _scores_per_pair(self, pairs: "_Pairs") -> int:
+    def _scores_per_pair(self, pairs: _Pairs) -> int:
         """L for boundaries, and L * K for whole spans. One pair shows which the model gives."""
         curves = pairs.curves[:, 0, :1]
         context = None if pairs.context is None else pairs.context[:1]

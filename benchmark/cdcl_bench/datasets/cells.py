@@ -1,7 +1,7 @@
 """Turn the cells of a table with named columns into labels, whether it came as CSV, JSON records or a DataFrame."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,7 +12,6 @@ from cdcl_bench.datasets.ids import as_id
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.clock import seconds_of
 
-T = TypeVar("T")
 Windows = tuple[Span, ...] | None
 
 
@@ -64,12 +63,12 @@ class Cells:
     def _cells(self, field: str) -> list[Any]:
         return self.columns[self.fields[field]] if field in self.fields else [None] * self.count
 
-    def _converted(self, field: str, convert: Callable[[Any], T], form: str, empty: T) -> list[T]:
+    def _converted[T](self, field: str, convert: Callable[[Any], T], form: str, empty: T) -> list[T]:
         values: list[T] = []
         for cell in self._cells(field):
             try:
                 values.append(empty if cell is None else convert(cell))
-            except (TypeError, ValueError, OverflowError, RecursionError, msgspec.DecodeError):
+            except TypeError, ValueError, OverflowError, RecursionError, msgspec.DecodeError:
                 raise self._error(len(values), f"{self.fields[field]} must be {form}, not {cell!r:.60}.") from None
         return values
 

@@ -4,14 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, pairwise
 from operator import itemgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from cdcl_bench.arrays import Bools, Floats, Ints, offsets_of, ranges
 
-T = TypeVar("T")
 Span = tuple[float, float]
 
 
@@ -54,7 +53,7 @@ class Columns:
         types: list[str] | None = None,
         subsets: list[str] | None = None,
         records: list[bytes] | None = None,
-    ) -> "Columns":
+    ) -> Columns:
         """From the columns that a file has.
 
         A query's `windows` are None if they are not given, and empty if it has none. An array holds one for each query.
@@ -75,7 +74,7 @@ class Columns:
         )
 
     @classmethod
-    def from_queries(cls, queries: Iterable[Query]) -> "Columns":
+    def from_queries(cls, queries: Iterable[Query]) -> Columns:
         rows = list(queries)
         return cls.of(
             [query.text for query in rows],
@@ -89,7 +88,7 @@ class Columns:
         )
 
     @classmethod
-    def concatenate(cls, parts: Sequence["Columns"]) -> "Columns":
+    def concatenate(cls, parts: Sequence[Columns]) -> Columns:
         if len(parts) <= 1:
             return parts[0] if parts else cls.of([], [])
         return cls(
@@ -120,6 +119,7 @@ class Columns:
             self.records,
             self.subsets,
             self.without_moment.tolist(),
+            strict=True,
         )
 
     def windows_by_query(self) -> list[tuple[Span, ...]]:
@@ -131,7 +131,7 @@ class Columns:
         counts = np.diff(self.window_offsets)[rows]
         return self.windows[ranges(self.window_offsets[:-1][rows], counts)], offsets_of(counts)
 
-    def take(self, rows: Ints) -> "Columns":
+    def take(self, rows: Ints) -> Columns:
         windows, window_offsets = self.windows_of(rows)
         numbers = rows.tolist()
         return Columns(
@@ -156,7 +156,7 @@ class Rows(NamedTuple):
     source: str
 
 
-def pick(column: Sequence[T], rows: list[int]) -> list[T]:
+def pick[T](column: Sequence[T], rows: list[int]) -> list[T]:
     """`itemgetter` is twice as fast as a loop, but gives a tuple only for two rows or more."""
     return list(itemgetter(*rows)(column)) if len(rows) > 1 else [column[row] for row in rows]
 
@@ -170,5 +170,5 @@ def _flattened(windows: Sequence[Sequence[Span] | None] | Floats) -> tuple[Float
     return np.fromiter(times, float).reshape(-1, 2), counts
 
 
-def _joined(columns: Iterable[list[T]]) -> list[T]:
+def _joined[T](columns: Iterable[list[T]]) -> list[T]:
     return list(chain.from_iterable(columns))

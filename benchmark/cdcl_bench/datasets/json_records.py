@@ -20,7 +20,7 @@ def first_keys(content: Content) -> list[str]:
     text = content.head.decode(errors="replace").removeprefix("[").lstrip()
     try:
         first, _ = json.JSONDecoder().raw_decode(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
     return [column_name(key) for key in first] if isinstance(first, dict) else []
 

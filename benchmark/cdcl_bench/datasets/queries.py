@@ -119,7 +119,8 @@ class Queries:
         points, query = self._relative_windows()
         start, end = points.T
         longest = np.lexsort((start - end, query))[self.window_offsets[:-1]]
-        return np.stack([start, np.maximum(start, end)], axis=1)[longest]
+        moments: Floats = np.stack([start, np.maximum(start, end)], axis=1)
+        return moments[longest]
 
     def _relative_windows(self) -> tuple[Floats, Ints]:
         query = owners(self.window_offsets)

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from cdcl_bench.datasets import (
     activitynet,
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Paths = PathLike | Sequence[PathLike]
-Annotations: TypeAlias = "Paths | Queries | pd.DataFrame"
+type Annotations = Paths | Queries | pd.DataFrame
 
 # Each module has `recognises(content)` and `read(content)`. The first to recognise a file reads it.
 LAYOUTS = {

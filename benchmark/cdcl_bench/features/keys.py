@@ -3,17 +3,15 @@
 import hashlib
 from collections.abc import Collection, Iterable
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from cdcl_bench.datasets.ids import query_key, video_key
 from cdcl_bench.errors import InputError, some
 
-T = TypeVar("T")
 
-
-class ById(dict[str, T]):
+class ById[T](dict[str, T]):
     """A finished table in which `k0` finds `k0.avi`, and the reverse: a video's extension never matters."""
 
     @cached_property
@@ -31,7 +29,7 @@ class ById(dict[str, T]):
         return super().__contains__(key) or video_key(query_key(str(key))) in self._spellings
 
     def get(self, key: str, default: Any = None, /) -> Any:
-        return self[key] if key in self else default  # noqa: SIM401
+        return self[key] if key in self else default
 
 
 def stamp_of(*source: object) -> str:

@@ -26,7 +26,7 @@ class Address(NamedTuple):
     array: str = ""
 
     @classmethod
-    def of(cls, source: PathLike) -> "Address":
+    def of(cls, source: PathLike) -> Address:
         if Path(source).exists():
             return cls(Path(source))
         place, _, array = str(source).partition("::")

@@ -103,7 +103,7 @@ class NumpyFolder(FeatureFiles):
                 return {"": loaded}, ""
             with loaded:
                 arrays = _readable_arrays(loaded)
-        except (ValueError, EOFError, zipfile.BadZipFile):
+        except ValueError, EOFError, zipfile.BadZipFile:
             raise InputError(f"{path}: is cut off, or is not a NumPy array of numbers.") from None
         return arrays, self._main_name(arrays, path)
 

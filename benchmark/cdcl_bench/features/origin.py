@@ -19,20 +19,20 @@ class Origin(msgspec.Struct, frozen=True):
     precision: str = ""
     pipeline: str = ""  # "sentence-transformers" or POOLER, if one of them gave the sentence vectors
     weights: str = ""  # a digest of an encoder in a folder, whose name says little
-    parts: tuple["Part", ...] = ()  # of joined features, in the order of their columns
+    parts: tuple[Part, ...] = ()  # of joined features, in the order of their columns
 
-    def same_encoder(self, other: "Origin") -> bool:
+    def same_encoder(self, other: Origin) -> bool:
         """A folder counts as a copy of the Hugging Face model whose name it has."""
         if self.weights and other.weights:
             return self.weights == other.weights
         return PurePath(self.encoder).name == PurePath(other.encoder).name
 
-    def shares_space(self, other: "Origin") -> bool:
+    def shares_space(self, other: Origin) -> bool:
         """Whether cosines between these features and the others are known to mean something."""
         alike = self.layer == other.layer and self.pipeline == other.pipeline
         return bool(self.encoder) and self.same_encoder(other) and alike
 
-    def differences(self, other: "Origin") -> list[str]:
+    def differences(self, other: Origin) -> list[str]:
         """What is known to differ, each as "layer -2, not -1". Precision is left out, as it only changes rounding."""
         found = []
         if self.encoder and other.encoder and not self.same_encoder(other):

@@ -40,7 +40,7 @@ class Signature(msgspec.Struct):
     sample: Sample | None = None  # runs of format 1 have none
 
     @classmethod
-    def of(cls, store: Store, queries: Queries | None = None) -> "Signature":
+    def of(cls, store: Store, queries: Queries | None = None) -> Signature:
         """For query features, pass the queries that they belong to."""
         sentences = _sentence_stamps(queries)
         if queries is not None:

@@ -64,7 +64,7 @@ def read_journal(folder: Path) -> tuple[Origin, list[JournalLine]]:
         header, *texts, _ = (folder / JOURNAL).read_bytes().split(b"\n")
         origin = msgspec.json.decode(header, type=Origin)
         lines = list(map(msgspec.json.Decoder(JournalLine).decode, texts))
-    except (ValueError, msgspec.DecodeError):
+    except ValueError, msgspec.DecodeError:
         raise InputError(f"{folder / JOURNAL}: is damaged. Extract the features into a new folder.") from None
     for line in lines:
         line.entry.stamp = line.stamp  # format 1 has it in the journal only
@@ -130,7 +130,7 @@ class Store:
     def knows_sentences(self) -> bool:
         return self.origin.kind in TEXT_KINDS and all(entry.stamp for entry in self.entries.values())
 
-    def matched(self, queries: Queries) -> "Store":
+    def matched(self, queries: Queries) -> Store:
         """This store, with each of these ids naming the features of its own sentence, or else nothing.
 
         Ids such as `VIDEO#2` are counted from the order of a file, so the sentence decides wherever it is known.
@@ -153,7 +153,7 @@ class Store:
         view.entries = ById(entries)
         return view
 
-    def for_queries(self, queries: Queries) -> "Store":
+    def for_queries(self, queries: Queries) -> Store:
         """As `matched`, but every query must have features."""
         view = self.matched(queries)
         if other := [key for key in queries.ids if key in self.entries and key not in view.entries]:

@@ -1,21 +1,20 @@
 """Typed JSON and JSON Lines, with errors that name the line."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from cdcl_bench.errors import InputError, check_format
 from cdcl_bench.files.content import Bytes, Content
 
-T = TypeVar("T")
 FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 # Python writes these words, which JSON lacks. Each pattern begins with a literal, which keeps the search fast.
 _NOT_FINITE = [re.compile(word + rb"(?=\s*[,\]}])") for word in (b"NaN", b"-Infinity", b"Infinity")]
 _BLOCK_BYTES = 1 << 18
 
 
-def decode(content: Content, kind: type[T]) -> T:
+def decode[T](content: Content, kind: type[T]) -> T:
     """The whole file as one value of type `kind`."""
     try:
         return loads(content.data, msgspec.json.Decoder(kind, strict=False))
@@ -50,13 +49,13 @@ class _Versioned(msgspec.Struct):
     format_version: int
 
 
-def decode_versioned(content: Content, kind: type[T], newest: int) -> T:
+def decode_versioned[T](content: Content, kind: type[T], newest: int) -> T:
     """One of our own files. A newer format is refused as such, whatever else has changed in it."""
     check_format(content.name, decode(content, _Versioned).format_version, newest)
     return decode(content, kind)
 
 
-def decode_map(content: Content, kind: type[T]) -> dict[str, T]:
+def decode_map[T](content: Content, kind: type[T]) -> dict[str, T]:
     """An object of values of one kind, with errors that name the key."""
     decoder, values = msgspec.json.Decoder(kind, strict=False), {}
     for key, raw in decode(content, dict[str, msgspec.Raw]).items():
@@ -67,7 +66,7 @@ def decode_map(content: Content, kind: type[T]) -> dict[str, T]:
     return values
 
 
-def read_records(content: Content, kind: type[T]) -> tuple[list[bytes], list[T]]:
+def read_records[T](content: Content, kind: type[T]) -> tuple[list[bytes], list[T]]:
     """The text and the value of each record in JSON Lines or in one JSON list."""
     texts = list(filter(None, map(bytes.strip, _record_texts(content)[1])))
     try:
@@ -77,7 +76,7 @@ def read_records(content: Content, kind: type[T]) -> tuple[list[bytes], list[T]]
         raise
 
 
-def decode_each(texts: list[bytes], kind: type[T]) -> list[T]:
+def decode_each[T](texts: list[bytes], kind: type[T]) -> list[T]:
     decoder = msgspec.json.Decoder(kind, strict=False)
     try:
         return list(map(decoder.decode, texts))
@@ -85,7 +84,7 @@ def decode_each(texts: list[bytes], kind: type[T]) -> list[T]:
         return [loads(text, decoder) for text in texts]
 
 
-def decode_records(content: Content, kind: type[T]) -> list[tuple[str, bytes, T]]:
+def decode_records[T](content: Content, kind: type[T]) -> list[tuple[str, bytes, T]]:
     """The place, text and value of each record in JSON Lines or in one JSON list."""
     unit, texts = _record_texts(content)
     decoder = msgspec.json.Decoder(kind, strict=False)
@@ -110,7 +109,7 @@ def _record_texts(content: Content) -> tuple[str, list[bytes]]:
     return "line", content.data[:].splitlines()
 
 
-def loads(data: Any, decoder: "msgspec.json.Decoder[T]") -> T:
+def loads[T](data: Any, decoder: msgspec.json.Decoder[T]) -> T:
     """Decode, reading NaN and Infinity as null."""
     try:
         return decoder.decode(data)

@@ -25,7 +25,7 @@ class Entry:
     checked: bool = False
 
     @staticmethod
-    def open(folder: Path) -> "Entry":
+    def open(folder: Path) -> Entry:
         """Refuses an entry whose files are not those that its results came from."""
         submission = read_submission(folder)
         results = decode_versioned(read_content(folder / RESULTS), Results, FORMAT_VERSION)

@@ -23,7 +23,7 @@ class Scoring(msgspec.Struct, frozen=True, omit_defaults=True):
     clip_labels: bool = False
 
     @staticmethod
-    def of(options: ScoringOptions) -> "Scoring":
+    def of(options: ScoringOptions) -> Scoring:
         rules = Rules(**options)
         ious = () if set(rules.ious) <= set(IOUS) else tuple(rules.ious)
         return Scoring(rules.units, ious, rules.strict_iou, rules.clip_labels)
@@ -76,7 +76,7 @@ class Submission(msgspec.Struct, kw_only=True, omit_defaults=True):
     claimed: dict[str, str] = {}
 
     @staticmethod
-    def read(content: Content) -> "Submission":
+    def read(content: Content) -> Submission:
         submission = decode_versioned(content, Submission, FORMAT_VERSION)
         check_schema(content, "submission")
         if len(submission.seeds) != len(submission.files):

@@ -30,7 +30,7 @@ class ClipScores:
         ends_tie = np.ones(scores.shape, bool)
         ends_tie[:, :-1] = scores[:, :-1] != scores[:, 1:]
         places = np.where(ends_tie, np.arange(scores.shape[1]), scores.shape[1])
-        tie_end = np.minimum.accumulate(places[:, ::-1], axis=1)[:, ::-1]
+        tie_end = np.minimum.accumulate(places[:, ::-1], axis=1, dtype=np.int64)[:, ::-1]
         return np.take_along_axis(self.ratings, order[..., None], axis=1), tie_end
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from cdcl_bench.measures.ranks import chance_in_top
 
 # An IoU this close to a threshold lies on it. Times such as 6.2 have no exact binary form, and neither has their IoU.
 ON_THRESHOLD = 1e-6
-
-Step = TypeVar("Step", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class Moments:
         return iou > threshold + ON_THRESHOLD if self.strict else iou >= threshold
 
 
-def shared_step(step: Step) -> Step:
+def shared_step[Step: Callable[..., Any]](step: Step) -> Step:
     """Compute a step that several measures need only once for the same moments and arguments."""
 
     @wraps(step)

@@ -19,7 +19,8 @@ def chance_in_top(k: int, above: Ints, tied: Ints, correct: Ints | int = 1) -> F
     """
     places = np.clip(k - above, 0, tied)  # of the block, among the first k
     if np.max(correct) <= 1:
-        return places / np.maximum(tied, 1)
+        chance: Floats = places / np.maximum(tied, 1)
+        return chance
 
     from scipy.stats import hypergeom
 

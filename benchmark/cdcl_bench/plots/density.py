@@ -63,7 +63,7 @@ def heatmap_figures(panels: dict[str, Floats], groups: list[list[str]]) -> list[
     maps = {
         title: density(points, grid, kernel) if len(points) else np.zeros(len(grid)) for title, points in panels.items()
     }
-    highest = max(values.max() for values in maps.values())
+    highest = max(float(values.max()) for values in maps.values())
     return [_figure({title: panels[title] for title in titles}, maps, highest) for titles in groups]
 
 

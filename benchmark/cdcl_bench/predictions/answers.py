@@ -118,7 +118,7 @@ def _listed_spans(given: Any, place: str) -> list[tuple[float, float, float]]:
 def _number(value: Any, place: str) -> float:
     try:
         return seconds_of(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InputError(f"{place}: {str(value)[:40]!r} is not a number or a time.") from None
 
 

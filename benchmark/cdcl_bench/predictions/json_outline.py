@@ -1,19 +1,17 @@
 """Decode a large JSON file around its long lists of numbers, which a faster parser then reads."""
 
 import re
-from typing import TypeVar
 
 import msgspec
 
 from cdcl_bench.files.content import Bytes, Content
 from cdcl_bench.files.json_text import FAULTS, decode, loads
 
-T = TypeVar("T")
 JsonText = msgspec.Raw | memoryview
 LARGE = 16 << 20  # bytes, below which it is quicker to decode a file whole
 
 
-def decode_outline(content: Content, kind: type[T], key: bytes) -> tuple[T, list[memoryview]]:
+def decode_outline[T](content: Content, kind: type[T], key: bytes) -> tuple[T, list[memoryview]]:
     """The file with `[N]` in place of the Nth list under `key`, and those lists. See `listed_text`.
 
     Merely skipping the lists would take the JSON decoder a third as long as parsing them takes.

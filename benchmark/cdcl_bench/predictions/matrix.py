@@ -159,7 +159,7 @@ def _array(data: Bytes, name: str) -> NDArray[Any]:
             return np.frombuffer(data, dtype, math.prod(shape), head.tell()).reshape(
                 shape, order="F" if by_column else "C"
             )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InputError(f"{name}: is cut off, or is not a NumPy array.") from None
     raise InputError(f"{name}: holds pickled objects, which are never read. Save ids with np.array(ids, dtype=str).")
 

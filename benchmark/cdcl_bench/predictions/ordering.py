@@ -74,7 +74,7 @@ def doubts_about_order(ranking: Ranking, task: Task, has_ties: bool, place: str)
         is_tied &= ranking.video[first] != ranking.video[first + 1]
         matters = not has_ties
     else:  # in one video, spans with rounded scores tie now and then, and every layout settles that alike
-        matters = ranking.by_score and 2 * is_tied.sum() >= len(first)
+        matters = ranking.by_score and 2 * int(is_tied.sum()) >= len(first)
     if matters and is_tied.any():
         text = (
             f"the first two scores are tied in {counted(int(is_tied.sum()), 'list', 'lists')}. "

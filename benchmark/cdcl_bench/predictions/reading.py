@@ -5,7 +5,7 @@ import os
 from collections.abc import Container, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 AnyPredictions = Predictions | Similarities
-Given: TypeAlias = "PathLike | AnyPredictions | pd.DataFrame | np.ndarray | Mapping[Any, Any] | list[dict[str, Any]]"
+type Given = PathLike | AnyPredictions | pd.DataFrame | np.ndarray | Mapping[Any, Any] | list[dict[str, Any]]
 
 # Each module has `recognises(content)` and `read(content, depth, scores)`. The first to recognise a file reads it.
 LAYOUTS = {

@@ -85,7 +85,7 @@ class Contrast:
         by_seed = self.columns[0].mean(axis=1)
         return bool(self.neutral[0] - margin <= by_seed.min() and by_seed.max() <= self.neutral[1] + margin)
 
-    def with_more_videos(self, factor: float) -> "Contrast":
+    def with_more_videos(self, factor: float) -> Contrast:
         return replace(self, excesses=[each.with_more_videos(factor) for each in self.excesses])
 
 

@@ -40,7 +40,7 @@ class Mean:
         """The one-sided p-value of the claim that the mean has this sign."""
         return float(stdtr(self.videos - 1, -sign * self.value / self.error)) if self.videos > 1 else 1.0
 
-    def with_more_videos(self, factor: float) -> "Mean":
+    def with_more_videos(self, factor: float) -> Mean:
         """What a sample so many times as large would give, if the value stayed as it is."""
         video_error, videos = self.video_error / math.sqrt(factor), round(self.videos * factor)
         return replace(self, video_error=video_error, queries=self.queries * factor, videos=videos)

@@ -153,8 +153,9 @@ class Answers:
         return 100.0 * (overlap >= self.threshold + (ON_THRESHOLD if self.strict else -ON_THRESHOLD))
 
     def _overlap(self, rows: Ints, start: Floats, end: Floats) -> Floats:
-        rows, start, end = np.broadcast_arrays(rows, start, end)
-        return deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0].reshape(rows.shape)
+        shape = np.broadcast_shapes(rows.shape, start.shape, end.shape)
+        rows, start, end = np.broadcast_to(rows, shape), np.broadcast_to(start, shape), np.broadcast_to(end, shape)
+        return deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0].reshape(shape)
 
 
 def answers_of(probe: Probe, result: Result, threshold: float) -> Answers:

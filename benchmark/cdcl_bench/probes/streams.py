@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,7 +27,7 @@ from cdcl_bench.probes.planning import SLACK, clips_in
 from cdcl_bench.probes.probe import FINEST_CLIP
 
 log = logging.getLogger(__name__)
-Source: TypeAlias = PathLike | Store | Mapping[str, ArrayLike]
+type Source = PathLike | Store | Mapping[str, ArrayLike]
 USUAL_CLIP_SECONDS = (0.25, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0)
 SPARE_CLIPS, SPARE_SECONDS = 3, 2.0  # an input may differ from its labelled duration by the larger of these
 

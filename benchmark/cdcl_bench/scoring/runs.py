@@ -3,13 +3,12 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
 
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.predictions.reading import Given
 
-Runs: TypeAlias = "Mapping[str, Sequence[Given] | Given] | Sequence[PathLike]"
+type Runs = Mapping[str, Sequence[Given] | Given] | Sequence[PathLike]
 RECORDS = ("submission.json", "results.json")  # in a leaderboard entry's folder, beside its predictions
 
 

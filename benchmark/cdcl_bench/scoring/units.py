@@ -19,7 +19,7 @@ class Unit(NamedTuple):
     of_video: bool = False
 
     @staticmethod
-    def parse(option: str) -> "Unit":
+    def parse(option: str) -> Unit:
         kind, _, amount = option.strip().lower().partition(":")
         if kind in _FIXED and not amount:
             return _FIXED[kind]

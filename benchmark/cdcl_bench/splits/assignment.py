@@ -37,7 +37,7 @@ class Moments(NamedTuple):
     videos: list[str]  # in order of id, by which a stable sort then breaks ties
 
     @classmethod
-    def of(cls, queries: Queries) -> "Moments":
+    def of(cls, queries: Queries) -> Moments:
         points, query = queries.moments
         place = np.empty(len(queries), np.int64)
         place[queries.id_order] = np.arange(len(queries))

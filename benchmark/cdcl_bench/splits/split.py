@@ -189,5 +189,5 @@ def _read_column(path: Path, name: str) -> dict[str, str]:
         header, *rows = filter(None, csv.reader(io.StringIO(text, newline="")))
         column = header.index(name)
         return {unguarded(row[0]): row[column] for row in rows}
-    except (ValueError, IndexError, csv.Error):
+    except ValueError, IndexError, csv.Error:
         return {}

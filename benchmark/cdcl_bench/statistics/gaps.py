@@ -104,5 +104,5 @@ def _numbered(cells: Ints) -> Ints:
 def _centred(columns: Floats, cells: Ints) -> Floats:
     """Each value less the mean of its cell; 0 for NaN."""
     cells, known = _numbered(cells), ~np.isnan(columns)
-    means = video_sums(cells, np.where(known, columns, 0)) / np.maximum(video_sums(cells, known), 1)
+    means = video_sums(cells, np.where(known, columns, 0)) / video_sums(cells, known).clip(min=1)
     return np.where(known, columns - means[cells], 0)

@@ -1,7 +1,5 @@
 """Figures and their intervals, from per-query values."""
 
-from typing import TypeVar
-
 import numpy as np
 
 from cdcl_bench.arrays import Bools, Floats, Ints
@@ -15,8 +13,7 @@ from cdcl_bench.statistics.resampling import (
     video_sums,
 )
 
-T = TypeVar("T")
-ByMetric = dict[str, dict[str, T]]  # task, then metric
+type ByMetric[T] = dict[str, dict[str, T]]  # task, then metric
 
 
 def estimates(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cdcl_bench.arrays import Floats, Ints
+from cdcl_bench.arrays import Bools, Floats, Ints
 
 RESAMPLES = 1000
 BLOCK_DRAWS = 1 << 18
@@ -28,7 +28,7 @@ def t_quantile(degrees: float) -> float:
     return float(stdtrit(max(degrees, 1), 0.975))
 
 
-def video_sums(video: Ints, columns: Floats) -> Floats:
+def video_sums(video: Ints, columns: Floats | Bools) -> Floats:
     """(videos, columns) sums of (queries, columns) values, where `video` counts from 0 and leaves none out."""
     order = np.argsort(video, kind="stable")
     return np.add.reduceat(columns[order].astype(float), np.flatnonzero(np.diff(video[order], prepend=-1)))
