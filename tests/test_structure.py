@@ -1,4 +1,5 @@
 import ast
+import importlib.util
 import subprocess
 import sys
 from graphlib import TopologicalSorter
@@ -63,3 +64,9 @@ def test_commands_import_only_what_they_use(split):
     assert not loaded("predict", "prior", "--split=toy", "-o", "p.json") & {"torch", "pandas", "scipy"}
     assert not loaded("score", "p.json") & {"torch", "pandas", "scipy.stats", "matplotlib"}
     assert "pandas" not in loaded("score", submission([[[0, 0, 1]]]), "--annotations", labels([0, 1]))
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="needs PyTorch's CUDA build")
+def test_a_command_that_loaded_triton_ends_quietly():
+    code = "import triton; from cdcl_bench.cli import main; main(['splits', 'list'])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr == ""

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import sys
 from typing import Any
 
 import click
@@ -90,4 +91,10 @@ def main() -> None:
     forget_warnings()  # a process may run several commands
     gc.set_threshold(100_000)  # looking for cycles while importing, and again at exit, is a tenth of a `score`
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")  # its idle threads would spin on the cores that parse
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    # Triton, which comes with PyTorch's CUDA build, would print pages about its objects having leaked.
+    if "triton" not in sys.modules:
+        gc.freeze()
