@@ -1,6 +1,5 @@
 """Sentence and token vectors from a text encoder. Each kind of encoder has its own rule for the sentence."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,8 +12,8 @@ from cdcl_baselines.devices import choose_device, choose_precision
 from cdcl_baselines.features.pretrained import has_file, load_model, load_sentence_transformer, load_tokenizer
 from cdcl_bench.arrays import Floats
 from cdcl_bench.errors import InputError
+from cdcl_bench.findings import Finding, warn_once
 
-log = logging.getLogger(__name__)
 SENTENCE_TRANSFORMERS = "sentence-transformers"
 MAX_TOKENS = 512
 TOKENS_PER_BATCH = {"cpu": 2048, "cuda": 65536}
@@ -196,4 +195,5 @@ def _numbers(tensor: Tensor) -> Floats:
 
 def _warn_of_cuts(count: int, limit: int) -> None:
     if count:
-        log.warning("%d texts reach the encoder's limit of %d tokens, and are cut there.", count, limit)
+        text = f"Some texts reach the encoder's limit of {limit} tokens, and are cut there."
+        warn_once([Finding("cut texts", text)], limit)  # texts come a chunk at a time
