@@ -1,21 +1,14 @@
 """The path that an accelerator takes. Tensors on PyTorch's `meta` device have no values, so reading one back fails."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
 
 import cdcl_baselines
-import cdcl_bench
 from cdcl_baselines.devices import moved
 from cdcl_baselines.models.batches import FrameBatch, TextVideoBatch
 from cdcl_baselines.models.packing import Packing
 from cdcl_baselines.training.stepping import Stepper
-from tests.conftest import ROOT, write
 from tests.test_text_video_models import model_of
 from tests.test_training import TEXT_VIDEO
 from tests.toys import SMALL, corpus_of, moment_model, small_split, tvr_features, whole_batch
@@ -76,22 +69,3 @@ def test_a_run_on_cuda_predicts_alike_on_the_cpu(name, settings):
     )
     cpu, cuda = (cdcl_baselines.predict("run", depth=5, device=device).table() for device in ("cpu", "cuda"))
     np.testing.assert_allclose(cuda["score"], cpu["score"], atol=1e-2)
-
-
-@pytest.mark.simulated_cuda
-def test_searching_tvr_val_launches_under_2000_operations(real, tvr_val):
-    """For 1,024 queries, counting the loading of the model and the encoding of the gallery."""
-    simulator = real / "tools/simulated_cuda/run.py"
-    if not simulator.exists():
-        pytest.skip(f"there is no {simulator}")
-    split = cdcl_bench.import_split("val", train=tvr_val)
-    features = tvr_features(split.queries(), (8, 12, 6))
-    cdcl_baselines.train("xml", "run", split=split, max_steps=1, device="cpu", **features, **SMALL)
-    asked = write("asked.jsonl", "\n".join(tvr_val.read_text().splitlines()[:1024]))
-    gallery = write("gallery.txt", "\n".join(split.videos()))
-    command = ["predict", "run", "--annotations", asked, "--gallery", gallery, "-o", "p.parquet"]
-    request = json.dumps([str(Path.cwd()), list(map(str, command))])
-    server = [sys.executable, ROOT / "tests/on_simulated_cuda.py", simulator, "bfloat16"]
-    answer = json.loads(subprocess.check_output(server, input=request, text=True))
-    assert not answer["failure"], answer["failure"]
-    assert 100 < answer["operations"] < 2000

@@ -17,13 +17,14 @@ import pandas as pd
 import pytest
 import torch
 
+import cdcl_baselines
 import cdcl_bench
 from cdcl_baselines import open_features
 from cdcl_baselines.models import registry
 from tests.conftest import ROOT, run, write, write_lines
 from tests.test_encoders import sentence_model, siglip  # noqa: F401
 from tests.test_features import inputs_of
-from tests.toys import options, small_split, write_video
+from tests.toys import SMALL, options, small_split, tvr_features, write_video
 
 TOLERANCE = {"bfloat16": 0.05, "float16": 0.01}  # relative; they keep 8 and 11 bits
 
@@ -71,17 +72,20 @@ class SimulatedGpu:
         assert line, "the simulator has stopped"
         answer = json.loads(line)
         assert not answer["failure"], answer["failure"]
-        assert answer["operations"] > 20
+        self.operations = answer["operations"]
+        assert self.operations > 20
         return answer["output"]
 
 
-GPUS = [pytest.param(("real", name), id=f"real-{name}", marks=pytest.mark.cuda) for name in TOLERANCE] + [
-    pytest.param(("simulated", name), id=name, marks=[pytest.mark.simulated_cuda, pytest.mark.xdist_group(name)])
-    for name in TOLERANCE
-]
+def simulated(precision):
+    marks = [pytest.mark.simulated_cuda, pytest.mark.xdist_group(precision)]
+    return pytest.param(("simulated", precision), id=precision, marks=marks)
 
 
-@pytest.fixture(scope="module", params=GPUS)
+REAL = [pytest.param(("real", name), id=f"real-{name}", marks=pytest.mark.cuda) for name in TOLERANCE]
+
+
+@pytest.fixture(scope="module", params=[*REAL, *map(simulated, TOLERANCE)])
 def gpu(request):
     kind, precision = request.param
     if kind == "real":
@@ -197,6 +201,18 @@ def test_training_with_dropout(gpu, model, features):
 def test_untrained_models(gpu, model, features):
     assert_predicts_alike(gpu, model, "--split=small", *features[:2])
     assert_searches_alike(gpu, f"--model={model}", "--video=video")
+
+
+@pytest.mark.parametrize("gpu", [simulated("bfloat16")], indirect=True)
+def test_searching_tvr_val_launches_under_2000_operations(gpu, tvr_val):
+    """For 1,024 queries, counting the loading of the model and the encoding of the gallery."""
+    split = cdcl_bench.import_split("val", train=tvr_val)
+    features = tvr_features(split.queries(), (8, 12, 6))
+    cdcl_baselines.train("xml", "run", split=split, max_steps=1, device="cpu", **features, **SMALL)
+    asked = write("asked.jsonl", "\n".join(tvr_val.read_text().splitlines()[:1024]))
+    gallery = write("gallery.txt", "\n".join(split.videos()))
+    gpu.run("predict", "run", "--annotations", asked, "--gallery", gallery, "-o", "p.parquet")
+    assert 100 < gpu.operations < 2000
 
 
 def test_every_model_is_run_here():
