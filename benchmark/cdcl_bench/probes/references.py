@@ -8,6 +8,7 @@ hold recall in per cent.
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import cast
 
 import numpy as np
 
@@ -153,9 +154,8 @@ class Answers:
         return 100.0 * (overlap >= self.threshold + (ON_THRESHOLD if self.strict else -ON_THRESHOLD))
 
     def _overlap(self, rows: Ints, start: Floats, end: Floats) -> Floats:
-        shape = np.broadcast_shapes(rows.shape, start.shape, end.shape)
-        rows, start, end = np.broadcast_to(rows, shape), np.broadcast_to(start, shape), np.broadcast_to(end, shape)
-        return deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0].reshape(shape)
+        rows, start, end = cast(tuple[Ints, Floats, Floats], np.broadcast_arrays(rows, start, end))
+        return deciding_iou(self.probe.queries, rows.ravel(), start.ravel(), end.ravel())[0].reshape(rows.shape)
 
 
 def answers_of(probe: Probe, result: Result, threshold: float) -> Answers:
