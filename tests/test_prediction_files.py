@@ -9,12 +9,14 @@ import jsonschema
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cdcl_bench
+from cdcl_bench.errors import InputError
 from cdcl_bench.files import content
 from cdcl_bench.files.schemas import SCHEMAS
+from cdcl_bench.predictions import json_rows
 from tests.conftest import labels, refused, run, submission, write, write_lines
 
 NUMBER = st.from_regex(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]{1,25})?([eE][+-]?[0-9]{1,2})?", fullmatch=True)
@@ -50,6 +52,44 @@ def test_tvr_reader_agrees_with_the_standard_library(lists, large):
     assert np.diff(ranking.offsets).tolist() == list(map(len, expected))
     rows = np.array([[*row, np.nan][:4] for rows in expected for row in rows], float).reshape(-1, 4)
     np.testing.assert_array_equal(np.stack([ranking.video, *ranking.times, ranking.score], 1), rows)
+
+
+def parsed_or_refused(parse, lists, width):
+    try:
+        counts, columns = parse(lists, ["q"] * len(lists), width)
+    except InputError as error:
+        return str(error)
+    return counts.tolist(), np.nan_to_num(columns, nan=-1).tolist()
+
+
+CELL = st.integers(0, 99)
+ODD_CELL = st.one_of(CELL, st.sampled_from([None, "a", "a, b", "], [1, 2, 3, 4", '"', [5], [], {"a": [1]}]))
+ROW = st.builds(list.__add__, st.lists(CELL, min_size=3, max_size=3), st.lists(ODD_CELL, max_size=2))
+ODD_ROW = st.one_of(ROW, ROW, CELL, st.lists(CELL, max_size=2), st.lists(ROW, min_size=1, max_size=1))
+
+
+@settings(max_examples=400)
+@given(
+    st.one_of(*(st.lists(st.lists(row, min_size=1, max_size=3), min_size=1, max_size=3) for row in (ROW, ODD_ROW))),
+    st.sampled_from([{}, {"separators": (",", ":")}, {"indent": 1}]),
+    st.sampled_from([1, 3, 4]),
+)
+def test_rows_read_as_csv_equal_rows_read_as_json(lists, style, width):
+    texts = [json.dumps(rows, **style).encode() for rows in lists]
+    assert parsed_or_refused(json_rows.parse_lists, texts, width) == parsed_or_refused(
+        json_rows._one_by_one, texts, width
+    )
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("extras", [([], []), ([], [0.5]), (["clip"], ["a, b"]), ([None], [1, 2, 3])], ids=str)
+def test_usual_rows_need_no_python_object_each(extras, indent, monkeypatch):
+    monkeypatch.delattr(json_rows, "_one_by_one")
+    text = json.dumps([[7, 1.5, 3, 0.9, *extras[0]], [8, 0, 2, 0.1, *extras[1]]], indent=indent).encode()
+    assert parsed_or_refused(json_rows.parse_lists, [text, b"[]", text], 3) == (
+        [2, 0, 2],
+        [[7, 8] * 2, [1.5, 0] * 2, [3, 2] * 2],
+    )
 
 
 @given(json_lists(st.tuples(NUMBER, NUMBER, NUMBER)))

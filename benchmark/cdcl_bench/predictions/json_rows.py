@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -14,11 +15,10 @@ from cdcl_bench.errors import InputError
 from cdcl_bench.files.arrow_numbers import numbers
 from cdcl_bench.files.json_text import FAULTS, cause_of, loads
 from cdcl_bench.predictions.json_outline import JsonText
+from cdcl_bench.predictions.json_to_csv import Lines, lines_of
 
-_BRACKETS_TO_CSV = bytes.maketrans(b"[]\t\r\n", b"\n,   ")
-_NULLS = ["", " ", "null", " null"]
+_NULLS = ["null", " null", "  null"]
 _EMPTY = re.compile(rb"\[\s*\]")
-_FIRST_ROW = re.compile(rb"\[\s*\[([^\[\]]+)\]")
 
 
 class _Row(msgspec.Struct, array_like=True, gc=False):
@@ -48,38 +48,33 @@ def parse_lists(lists: Sequence[JsonText], names: Sequence[str], width: int) -> 
 
 
 def _as_csv(lists: Sequence[JsonText], width: int) -> tuple[Ints, list[Floats]] | None:
-    """The fast way, for rows that are all numbers and equally wide; None for anything else.
+    """The fast way, for rows that begin with numbers; None for anything else."""
+    lines = lines_of(lists)
+    if lines is None:
+        return None
+    table = _first_columns(lines, width)
+    if table is None and (evened := lines.with_rest_as_one_field(after=width)):
+        table = _first_columns(evened, width)
+    if table is None:
+        return None
+    columns = [_finite_or_nan(numbers(column, np.nan)) for column in table.columns]
+    return lines.counts, columns + [np.full(len(table), np.nan) for _ in range(len(columns), width)]
 
-    With a 1 after each list, `[[4, 5], [6, 7]]1` translates to the lines `4,5,,` and `6,7,,1`:
-    the row, an empty column, and a mark on each list's last row.
-    """
-    first = _FIRST_ROW.match(lists[0])
-    if not first:
-        return None
-    # Arrow skips the space after a comma itself, and deleting it here would keep the other threads waiting.
-    is_indented = not first[0].startswith(b"[[")
-    text = b"1".join([*lists, b""]).translate(_BRACKETS_TO_CSV, b" \t\r\n" if is_indented else b"")
-    if b'"' in text or b"{" in text:
-        return None
-    present = first[1].count(b",") + 1
-    wanted = [str(i) for i in range(min(width, present))]
-    types = dict.fromkeys(wanted, pa.float64()) | {"gap": pa.null(), "last": pa.int8()}
-    names = [*map(str, range(present)), "gap", "last"]
+
+def _first_columns(lines: Lines, width: int) -> Any:
+    """An Arrow table, or None if the rows differ in width or one of these columns holds anything but numbers."""
+    names = ["before the row", *map(str, range(lines.first_width))]
+    types = dict.fromkeys(names[1 : width + 1], pa.float64())
     try:
-        table = csv.read_csv(
-            pa.BufferReader(text),
-            csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+        return csv.read_csv(
+            pa.BufferReader(pa.py_buffer(lines.text)),
+            csv.ReadOptions(use_threads=False, block_size=len(lines.text) + 1, column_names=names),
             csv.ParseOptions(quote_char=False),
             csv.ConvertOptions(column_types=types, null_values=_NULLS, include_columns=list(types)),
             memory_pool=pa.system_memory_pool(),  # reuses its pages from block to block, which is a fifth faster
         )
     except pa.ArrowInvalid:
         return None
-    ends = np.flatnonzero(numbers(table["last"], 0)) + 1
-    if len(ends) != len(lists):
-        return None
-    columns = [_finite_or_nan(numbers(table[name], np.nan)) for name in wanted]
-    return np.diff(ends, prepend=0), columns + [np.full(len(table), np.nan) for _ in range(len(wanted), width)]
 
 
 def _finite_or_nan(values: Floats) -> Floats:
