@@ -1,6 +1,9 @@
-"""The probe's verdict on simulated models whose answer is known. Run it with `python -m tests.probe_simulations`.
+"""The probe's verdict on simulated models whose answer is known.
 
-All corpora are synthetic. Each seed draws a new corpus, a new sample and new answers.
+    python -m tests.probe_simulations [SEEDS [CORPUS]...]
+
+The three named corpora are synthetic, and each seed draws a new one, a new sample and new answers. A CORPUS may also
+be a built split, whose labels are then all used, with clips of a second.
 """
 
 import sys
@@ -42,8 +45,11 @@ class Simulation:
 
     def __init__(self, seed, corpus="medium", queries=1000):
         self.rng = np.random.default_rng(seed)
-        draw, clip_seconds = CORPORA[corpus]
-        self.labels = draw(self.rng, queries // 2)
+        if corpus in CORPORA:
+            draw, clip_seconds = CORPORA[corpus]
+            self.labels = draw(self.rng, queries // 2)
+        else:
+            self.labels, clip_seconds = cdcl_bench.load_split(corpus).queries("all"), 1.0
         self.probe = plan_probe(self.labels, Parameters(clip_seconds=clip_seconds, at_most=queries, seed=seed)).probe
         self.truth, self.duration = self.probe.queries.windows, self.probe.queries.duration[:, None]
         self.length, self.count = np.diff(self.truth), len(self.truth)
@@ -61,6 +67,12 @@ class Simulation:
         hardness = self.rng.uniform(0.1, 0.7, self.probe.source_video.max() + 1)[self.probe.source_video, None]
         noise = hardness * self.rng.normal(size=(self.count, 2)) + [0, late]
         return np.clip(np.sort(self.truth + self.length * noise), 0, self.duration)
+
+    def offset(self, start, end, noise=0.3):
+        """Follows the content exactly, with the same error at every place. The errors are in lengths of the moment."""
+        error = np.empty((self.count, 2))
+        error[self.probe.moved] = noise * self.rng.normal(size=(len(self.probe.moved), 1, 2)) + [start, end]
+        return np.clip(np.sort(self.truth + self.length * error), 0, self.duration)
 
     def distracted(self):
         """Finds the moment for half of the queries, and answers the others at random."""
@@ -105,6 +117,8 @@ INNOCENT = {
     "uniformly random": Simulation.uniform,
     "noisy": Simulation.noisy,
     "noisy, ends late": lambda each: each.noisy(late=0.4),
+    "follows the content, lags behind it": lambda each: each.offset(0.3, 0.3),
+    "follows the content, starts far too early": lambda each: each.offset(-0.8, 0),
     "half right, half random": Simulation.distracted,
 }
 LEANING = {
@@ -135,7 +149,7 @@ def main(seeds=200, corpora=tuple(CORPORA)):
                 else:
                     counts[name, simulation.result(model(simulation)).verdict] += 1
         rows = [[name, *(f"{100 * counts[name, each] / seeds:.1f}" for each in verdicts)] for name in models]
-        print(Table(f"Verdicts in per cent of {seeds} seeds: {corpus} moments", ["model", *verdicts], rows).terminal())
+        print(Table(f"Verdicts in per cent of {seeds} seeds: {corpus}", ["model", *verdicts], rows).terminal())
         print("Equal models of which one is said to lean more:", dict(told_apart), f"of {seeds}\n", flush=True)
 
 

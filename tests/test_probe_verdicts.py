@@ -15,7 +15,7 @@ from cdcl_bench.presentation.probes import conclusion
 from cdcl_bench.probes.making import make_probe
 from cdcl_bench.probes.running import probe_model
 from cdcl_bench.probes.scoring import compare_probes, score_probe
-from tests.conftest import refused, run, write
+from tests.conftest import labels, refused, run, write
 from tests.probe_simulations import INNOCENT, LEANING, Simulation
 
 
@@ -59,6 +59,21 @@ def test_a_model_that_never_finds_a_moment_at_an_edge_is_not_cleared(medium):
     spans = medium.truth.copy()
     spans[medium.probe.moved[:, [0, 4]]] = medium.truth[medium.probe.moved[:, [2]]]
     assert medium.result(spans).verdict != "does not lean"
+
+
+@pytest.mark.parametrize("errors", [(0.3, 0.3), (-0.3, -0.3), (0, 0.9), (-0.9, 0), (-0.4, 0.6)])
+def test_a_constant_error_that_the_edges_cut_off_is_wholly_neutral(errors):
+    simulation = Simulation(2, "long")
+    for contrast in simulation.result(simulation.offset(*errors, noise=0)).findings.contrasts[:4]:
+        assert contrast.neutral[0] - 1e-9 <= contrast.estimate.value <= contrast.neutral[1] + 1e-9
+
+
+@pytest.mark.parametrize("length", [10, 30, 45])
+def test_luck_is_what_a_blind_span_earns_however_long_the_moment(length):
+    probe = make_probe("p", annotations=labels(*[[20, 20 + length]] * 30), clip_seconds=1)
+    spans = np.tile([0, length], (len(probe.queries), 1))
+    contrasts = score_probe(probe, cdcl_bench.predictions_from_arrays(probe.queries.ids, spans)).findings.contrasts
+    assert contrasts[0].estimate.value == contrasts[4].estimate.value == pytest.approx(100)
 
 
 def test_rounding_on_the_threshold_is_no_lean():

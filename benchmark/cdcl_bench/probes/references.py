@@ -66,17 +66,38 @@ class Answers:
 
         It is cut off at an edge if the model's own spans are.
         """
-        shift = self._shifts[:, :, MIDDLE]
-        start, end = self.start[:, [MIDDLE]] + shift, self.end[:, [MIDDLE]] + shift
+        start, end = (times + self._shifts[:, :, MIDDLE] for times in self._uncut_middle_span)
         if (self.start >= -AT_EDGE * self.duration).all():
             start = np.maximum(start, 0)
         if (self.end <= (1 + AT_EDGE) * self.duration).all():
             end = np.minimum(end, self.duration)
-        # A span that touches an edge even when the moment lies at the other one is drawn to it, not cut off by it.
-        at_start, at_end = self.start <= AT_EDGE * self.duration, self.end >= (1 - AT_EDGE) * self.duration
-        anchored = (at_start[:, MIDDLE] & at_start[:, LAST]) | (at_end[:, MIDDLE] & at_end[:, FIRST])
         recall = self._hits(self.probe.moved, start, end)
-        return np.where(anchored[:, None], recall[:, [MIDDLE]], recall)
+        return np.where(self._is_drawn_to_an_edge[:, None], recall[:, [MIDDLE]], recall)
+
+    @cached_property
+    def _touches_edges(self) -> tuple[Bools, Bools]:
+        """Whether each span touches the start of the video, and whether it touches the end."""
+        return self.start <= AT_EDGE * self.duration, self.end >= (1 - AT_EDGE) * self.duration
+
+    @property
+    def _uncut_middle_span(self) -> tuple[Floats, Floats]:
+        """(queries, 1) start and end. Where an edge cut the span off, places with more room show how far it reaches."""
+        start, end = self.start - self._shifts[:, :, MIDDLE], self.end - self._shifts[:, :, MIDDLE]
+        at_start, at_end = self._touches_edges
+        uncut_start = np.where(at_start[:, MIDDLE], start[:, MIDDLE:].min(axis=1), start[:, MIDDLE])
+        uncut_end = np.where(at_end[:, MIDDLE], end[:, : MIDDLE + 1].max(axis=1), end[:, MIDDLE])
+        return uncut_start[:, None], uncut_end[:, None]
+
+    @property
+    def _is_drawn_to_an_edge(self) -> Bools:
+        """For each query, whether its span touches an edge even when the moment lies at the other one.
+
+        That is mere overshoot if the moment is so long that such a span could still be a hit.
+        """
+        at_start, at_end = self._touches_edges
+        reaches_across = (at_start[:, MIDDLE] & at_start[:, LAST]) | (at_end[:, MIDDLE] & at_end[:, FIRST])
+        moment_length = self._moment[:, MIDDLE, 1] - self._moment[:, MIDDLE, 0]
+        return reaches_across & (moment_length < self.threshold * self.duration[:, MIDDLE])
 
     @property
     def luck(self) -> Floats:
@@ -85,9 +106,7 @@ class Answers:
         A span that lies clear of the moment is scored as if the moment lay at the start, and as if it lay at the end.
         This measures a prior without the noise of the hits, and so finds one that the recalls alone cannot.
         """
-        points: Floats = (
-            self._start_minus_end(self.start[..., None], self.end[..., None]).sum(axis=(1, 2)) / OTHER_PLACES
-        )
+        points: Floats = self._start_minus_end(self.start[..., None], self.end[..., None]).sum(axis=(1, 2))
         return points
 
     @property
@@ -97,14 +116,20 @@ class Answers:
         centre = (self.start[:, None, :] + half_length + self._shifts) % duration
         rotated = self._start_minus_end(np.maximum(centre - half_length, 0), np.minimum(centre + half_length, duration))
         from_other_places = ~np.eye(len(PLACES), dtype=bool)
-        points: Floats = rotated[:, from_other_places].sum(axis=1) / OTHER_PLACES**2
+        points: Floats = rotated[:, from_other_places].sum(axis=1) / OTHER_PLACES
         return points
 
     def _start_minus_end(self, start: Floats, end: Floats) -> Floats:
-        """Of (queries, places, tries) spans."""
-        is_clear = self._overlap(self.probe.moved[..., None], start, end) == 0
-        at_start, at_end = (self._hits(self.probe.moved[:, edge, None, None], start, end) for edge in (FIRST, LAST))
-        return np.where(is_clear, at_start - at_end, 0.0)
+        """Of (queries, places, tries) spans, to be summed over the places.
+
+        A span counts only at the places where it lies clear of the moment, which are fewer for a long moment. Dividing
+        by their number makes a model that always gives that span earn it exactly once.
+        """
+        moved = self.probe.moved
+        would_be_clear = np.stack([self._overlap(rows[:, None, None], start, end) == 0 for rows in moved.T])
+        is_clear = np.stack([would_be_clear[place, :, place] for place in range(len(PLACES))], axis=1)
+        at_start, at_end = (self._hits(moved[:, edge, None, None], start, end) for edge in (FIRST, LAST))
+        return np.where(is_clear, (at_start - at_end) / np.maximum(would_be_clear.sum(axis=0), 1), 0.0)
 
     @cached_property
     def strays(self) -> Floats:
