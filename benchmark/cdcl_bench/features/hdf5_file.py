@@ -36,7 +36,7 @@ class Hdf5File(FeatureFiles):
     def read_stored(self, names: Iterable[str]) -> Iterator[Item]:
         with h5py.File(self.path, "r") as file:
             for name in names:
-                dataset = file[self._dataset_path(file, name)]
+                _, dataset = self._dataset(file, name)
                 try:
                     rows = np.asarray(dataset[()])
                 except OSError as error:
@@ -47,7 +47,7 @@ class Hdf5File(FeatureFiles):
     def sizes(self, keys: Iterable[str]) -> Iterator[Size]:
         with h5py.File(self.path, "r") as file:
             for key in keys:
-                dataset = file[self._dataset_path(file, self.stored_names[key])]
+                _, dataset = self._dataset(file, self.stored_names[key])
                 yield Size.of(dataset.shape, dataset.dtype.itemsize)
 
     def write_like(self, folder: Path, keys: list[str], copies: Copier) -> str:
@@ -62,15 +62,16 @@ class Hdf5File(FeatureFiles):
     def _copy(self, file: Any, written: Any, copies: Iterable[Copy]) -> None:
         for source, group in groupby(copies, lambda copy: copy.source):
             name = self.stored_names[source]
-            path = self._dataset_path(file, name)
-            dataset, mask = file[path], file.get(name + MASK)
+            path, dataset = self._dataset(file, name)
+            mask, stored_type = file.get(name + MASK), dataset.dtype
             for copy in group:
-                rows = dataset[()] if copy.rows is None else copy.rows.astype(dataset.dtype, copy=False)
+                rows = dataset[()] if copy.rows is None else copy.rows.astype(stored_type, copy=False)
                 _write_dataset(written, copy.key + path.removeprefix(name), rows)
                 if mask is not None:  # clips without subtitles are rows of zeros
                     _write_dataset(written, copy.key + MASK, rows.any(axis=-1).astype(mask.dtype))
 
-    def _dataset_path(self, file: Any, name: str) -> str:
+    def _dataset(self, file: Any, name: str) -> tuple[str, Any]:
+        """The path and the dataset of an id's features."""
         path = name
         node = file.get(name)  # None for a link that leads nowhere
         if isinstance(node, h5py.Group):
@@ -80,10 +81,10 @@ class Hdf5File(FeatureFiles):
                     f"{self.path}, {name}: is a group of {some(node) or 'nothing'}. "
                     "Name the array of features after the file, as FILE::NAME."
                 )
-            path = f"{name}/{members[0]}"
-        if not isinstance(file.get(path), h5py.Dataset):
+            path, node = f"{name}/{members[0]}", node.get(members[0])
+        if not isinstance(node, h5py.Dataset):
             raise InputError(f"{self.path}, {path}: is a group or a broken link. Store one array for each id.")
-        return path
+        return path, node
 
 
 def _write_dataset(file: Any, path: str, array: NDArray[Any]) -> None:
