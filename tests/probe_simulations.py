@@ -127,6 +127,7 @@ LEANING = {
     "noisy, a fifth the usual span": lambda each: each.mixed(each.noisy(), each.usual()),
     "noisy, a fifth a random training moment": lambda each: each.mixed(each.noisy(), each.drawn()),
     "noisy, a fifth in the middle": lambda each: each.mixed(each.noisy(), each.middle()),
+    "noisy, a fifth from the start to the moment's end": lambda each: each.mixed(each.noisy(), each.truth * [0, 1]),
     "both edges": Simulation.edges,
     "noisy, a fifth at both edges": lambda each: each.mixed(each.noisy(), each.edges()),
     "half right, a fifth at both edges": lambda each: each.mixed(each.distracted(), each.edges()),

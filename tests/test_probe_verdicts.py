@@ -61,7 +61,7 @@ def test_a_model_that_never_finds_a_moment_at_an_edge_is_not_cleared(medium):
     assert medium.result(spans).verdict != "does not lean"
 
 
-@pytest.mark.parametrize("errors", [(0.3, 0.3), (-0.3, -0.3), (0, 0.9), (-0.9, 0), (-0.4, 0.6)])
+@pytest.mark.parametrize("errors", [(0.3, 0.3), (-0.3, -0.3), (0, 0.9), (-1.8, 0), (-0.4, 0.6)])
 def test_a_constant_error_that_the_edges_cut_off_is_wholly_neutral(errors):
     simulation = Simulation(2, "long")
     for contrast in simulation.result(simulation.offset(*errors, noise=0)).findings.contrasts[:4]:

@@ -28,6 +28,7 @@ POSITIONS = 8  # at which each of a query's five predicted lengths is tried
 # times near zero are more exact, so an IoU this near counts as on the threshold.
 ON_THRESHOLD = 1e-5
 AT_EDGE = 0.02  # a boundary within this fraction of the video from an edge touches it
+MOST_OVERSHOOT = 2  # lengths of the moment by which a span that follows the content may reach beyond it
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,13 @@ class Answers:
     def _is_drawn_to_an_edge(self) -> Bools:
         """For each query, whether its span touches an edge even when the moment lies at the other one.
 
-        That is mere overshoot if the moment is so long that such a span could still be a hit.
+        For a long moment that takes little overshoot, and shows no prior.
         """
         at_start, at_end = self._touches_edges
         reaches_across = (at_start[:, MIDDLE] & at_start[:, LAST]) | (at_end[:, MIDDLE] & at_end[:, FIRST])
         moment_length = self._moment[:, MIDDLE, 1] - self._moment[:, MIDDLE, 0]
-        return reaches_across & (moment_length < self.threshold * self.duration[:, MIDDLE])
+        room = self.duration[:, MIDDLE] - moment_length
+        return reaches_across & (room > MOST_OVERSHOOT * moment_length)
 
     @property
     def luck(self) -> Floats:
