@@ -37,16 +37,18 @@ class _Ids:
 
     def __init__(self) -> None:
         self.indices = bytearray()
-        self.texts: list[Any] = []
+        self.index_of: dict[str, int] = {}
+        self.texts: list[Any] = []  # for each piece, the Arrow array of the texts that it was the first to have
 
     def extend(self, piece: Any) -> None:
         piece = piece.combine_chunks()
-        earlier = sum(map(len, self.texts))
-        self.indices += (numbers(piece.indices, -1) + np.int32(earlier)).data
-        self.texts.append(piece.dictionary)
+        earlier = len(self.index_of)
+        own = [self.index_of.setdefault(text, len(self.index_of)) for text in piece.dictionary.to_pylist()]
+        index = np.array(own, np.int32)
+        self.indices += index[numbers(piece.indices, -1)].data
+        self.texts.append(piece.dictionary.take(arrow_array(np.flatnonzero(index >= earlier))))
 
     def whole(self) -> Any:
-        """A text that is in several pieces is listed once for each, and `tables` merges those."""
         indices = arrow_array(np.frombuffer(self.indices, np.int32))
         return pa.DictionaryArray.from_arrays(indices, pa.concat_arrays(self.texts))
 
