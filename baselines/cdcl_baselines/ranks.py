@@ -74,7 +74,7 @@ def gathered(rows: Tensor) -> Tensor:
     from torch.distributed.nn.functional import all_gather
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", FutureWarning)  # its successor is private, and missing before torch 2.13
+        warnings.simplefilter("ignore", FutureWarning)  # its successor is private
         whole = torch.cat(all_gather(rows, distributed.group.WORLD))
     if whole.requires_grad:
         whole.register_hook(Tensor.contiguous)  # on gloo, its backward pass silently misreads any other layout

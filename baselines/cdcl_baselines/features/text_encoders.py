@@ -76,8 +76,8 @@ class _BareNetwork(TextEncoder):
         most = min(limit or self.limit, self.limit)
         encoded = self.tokenizer(texts, truncation=True, max_length=most, return_special_tokens_mask=True)
         ids, special = encoded["input_ids"], encoded["special_tokens_mask"]
-        if not limit:
-            _warn_of_cuts(sum(len(row) == most for row in ids), most)
+        if not limit and any(len(row) == most for row in ids):
+            _warn_of_cuts(most)
         for batch, length in self._batches([self.limit if self.pads_to_limit else len(row) for row in ids]):
             sentences, states = self._forward(*self._padded([ids[row] for row in batch], length))
             vectors = _numbers(torch.cat([sentences[:, None], states], dim=1) if tokens else sentences[:, None])
@@ -159,7 +159,7 @@ class SentenceTransformersEncoder(TextEncoder):
     def _encode(self, texts: list[str], tokens: bool, limit: int | None) -> Iterator[tuple[str, Floats]]:
         if limit and self.limit and hasattr(self.model[0], "auto_model"):
             self.model.max_seq_length = min(limit, self.limit)
-        size, cut = TEXTS_PER_BATCH[self.model.device.type], 0
+        size = TEXTS_PER_BATCH[self.model.device.type]
         ordered = sorted(texts, key=len)
         for first in range(0, len(ordered), size):
             batch = ordered[first : first + size]
@@ -168,13 +168,12 @@ class SentenceTransformersEncoder(TextEncoder):
             words = [sentences[:0]] * len(batch)
             if "token_embeddings" in outputs[0]:  # static embeddings give the sentence alone
                 mask = torch.stack([output["attention_mask"] for output in outputs]).cpu().numpy() > 0
-                cut += int(np.sum(mask.sum(axis=1) == self.limit))
+                if not limit and (mask.sum(axis=1) == self.limit).any():
+                    _warn_of_cuts(self.limit)
                 if tokens:
                     words = self._token_vectors(outputs, mask)
             for text, sentence, own in zip(batch, sentences, words, strict=True):
                 yield text, np.concatenate([sentence[None], own])
-        if not limit:
-            _warn_of_cuts(cut, self.limit)
 
     def _token_vectors(self, outputs: list[dict[str, Tensor]], mask: np.ndarray) -> list[Floats]:
         """Each token goes through the layers after the network as a text of its own, into the sentence's space."""
@@ -193,7 +192,6 @@ def _numbers(tensor: Tensor) -> Floats:
     return tensor.float().cpu().numpy()
 
 
-def _warn_of_cuts(count: int, limit: int) -> None:
-    if count:
-        text = f"Some texts reach the encoder's limit of {limit} tokens, and are cut there."
-        warn_once([Finding("cut texts", text)], limit)  # texts come a chunk at a time
+def _warn_of_cuts(limit: int) -> None:
+    text = f"Some texts reach the encoder's limit of {limit} tokens, and are cut there."
+    warn_once([Finding("cut texts", text)], limit)  # texts come a batch at a time
