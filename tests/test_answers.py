@@ -74,6 +74,26 @@ ANSWERS = {
     "<answer>A</answer><glue>[(12.5, 20.0)]</glue>": (12.5, 20),
     "[10. 20.]": (10, 20),
     "[12,125]": (12, 125),
+    '```json\n{"reasoning": "From 0 to 5 seconds he walks in.", "start": 12, "end": 20}\n```': (12, 20),
+    '{"why": "He says \\"hi\\" from 1 to 2 s first.", "timestamps": [12, 20]}': (12, 20),
+    '{"answer": "It happens from 12 to 20 seconds.", "note": "He walks in from 0 to 5 s."}': (12, 20),
+    '{"description": "She sits from 12 to 20 seconds."}': (12, 20),
+    '{"from": 12, "to": 20}': (12, 20),
+    "USER: Answer like 24.3 - 30.4 seconds. ASSISTANT: The event happens in 12 - 20 seconds.": (12, 20),
+    "user\nAnswer as <answer>1 to 2</answer>.\nassistant\n12 - 20 seconds": (12, 20),
+    "[INST] Answer like 1 - 2 seconds. [/INST] 12 - 20 seconds": (12, 20),
+    "Find it. For example: The event happens in 24.3 - 30.4 seconds. It happens in 12 - 20 seconds.": (12, 20),
+    "She sits often, for example from 12 to 20 seconds.": (12, 20),
+    "It is not at 0-5 seconds, but at 12-20 seconds.": (12, 20),
+    "The person does not move from 12 to 20 seconds.": (12, 20),
+    "I am not sure, but it may be from 12 to 20 seconds.": (12, 20),
+    "from ~12s to ~20s": (12, 20),
+    "At 12 seconds the person reaches for the switch, and finishes at 20 seconds.": (12, 20),
+    "The event starts at frame 24 (12.0s) and ends at frame 40 (20.0s).": (12, 20),
+    "I'm sorry, the event does not occur between 0 and 30 seconds.": None,
+    "I couldn't find the event anywhere from 0 to 30 seconds.": None,
+    "I cannot see the video. Please use a format like 24.3 - 30.4 seconds.": None,
+    "USER: Answer like 24.3 - 30.4 seconds. ASSISTANT:": None,
     "I cannot find it in the video.": None,
     "There are 2 to 3 people in the room.": None,
     "It happens at 5 seconds.": None,
@@ -104,7 +124,7 @@ def test_any_span_reads_back(start, length, form, filler):
     assert [found[:2] for found in spans_in(filler + form.format(*span))] == [span]
 
 
-@pytest.mark.parametrize("piece", ["1 ", "start ", "1:", "1 min ", "'a b "])
+@pytest.mark.parametrize("piece", ["1 ", "start ", "1:", "1 min ", "'a b ", '"a": "b c d ', "at 1 ", "not "])
 def test_a_model_that_loops_gives_no_span(piece):
     assert spans_in(piece * 100_000) == []
 
@@ -167,6 +187,40 @@ def test_a_file_with_its_own_true_spans_is_scored_alone():
     assert scored(submission)["metrics"]["VMR"]["mIoU"] == pytest.approx(175 / 3)  # its keys cannot repeat
 
 
+def test_logs_with_the_same_true_spans_share_a_tables_columns():
+    _, samples, *_ = layouts()
+    other = write("other.jsonl", samples.read_text().replace("10 - 13", "1 - 2"))
+    table = cdcl_bench.tabulate({"A": samples, "B": other}, metrics=["mIoU"], blind=False)
+    (column,) = table.columns
+    assert [(row.figures[column].mean, row.figures[column].is_best) for row in table.rows] == [
+        (62.5, True),
+        (25, False),
+    ]
+    assert cdcl_bench.compare({"A": samples, "B": other}, metrics=["mIoU"]).means()["mean"].tolist() == [62.5, 25]
+
+
+def test_a_resumed_log_is_refused_for_its_repeats():
+    for path in layouts():
+        if path.name in ("samples.jsonl", "no_ids.jsonl", "table.jsonl"):
+            write(path, path.read_text() + path.read_text().splitlines()[0])
+            assert " once." in refused("score", path, "--annotations", write_labels())
+    assert "repeats doc_id 0" in refused("score", "samples.jsonl")
+
+
+def test_empty_answers_are_counted_with_those_that_have_no_span():
+    table = pd.DataFrame({"id": ["A#0", "A#1", "A#2", "B#0"], "response": ["1 - 5", None, "", "No."]})
+    for path in (write("p.csv", table.to_csv(index=False)), write("p.json", table.to_json(orient="records"))):
+        assert "no span was found in 3 answers of 4" in scored(path, "--annotations", write_labels())["warnings"][0]
+    lacking = write("p.csv", table[:1].to_csv(index=False))
+    assert "an empty answer counts as a miss" in refused("score", lacking, "--annotations", write_labels())
+
+
+def test_one_span_for_most_queries_is_named():
+    queries = synthetic_queries(10)
+    result = cdcl_bench.score(dict.fromkeys(queries.ids, "24.3 - 30.4 seconds"), annotations=queries)
+    assert any("were read as 24.3 to 30.4" in warning for warning in result.warnings)
+
+
 def test_an_answer_to_an_unknown_sentence_is_named():
     path = write_lines(
         "p.jsonl", [{"video": row[0], "query": row[1].replace("cup", "mug"), "answer": row[3]} for row in ROWS]
@@ -184,6 +238,7 @@ def test_an_answer_to_an_unknown_sentence_is_named():
         {"start": 1, "end": 5, "p_start": 50, "p_end": 60},
         {"timestamp": [1, 5], "pred_window": [50, 60]},
         {"answer": "1 - 5 seconds", "y_hat": "50 - 60 seconds"},
+        {"answer": "1 - 5 seconds", "text": "50 - 60 seconds"},
         {"response": "1 - 5 seconds", "pred": "50 - 60 seconds"},
     ],
 )

@@ -23,6 +23,7 @@ from cdcl_bench.tasks import VMR
 
 Span = tuple[float, float]
 SHOWN_ANSWERS = 3
+SAMPLED_RECORDS = 20
 
 
 @dataclass
@@ -46,10 +47,12 @@ def from_records(records: Iterable[Mapping[str, Any]], source: str) -> Predictio
         place = f"{source}, line {record[LINE]}" if LINE in record else f"{source}, record {number}"
         if tuple(record) not in roles_by_keys:
             roles = roles_by_keys[tuple(record)] = roles_of(list(record), place)
-            _refuse_other_spans(record, roles, place)
             unused |= dict.fromkeys(unused_names(record, roles))
             all_roles |= roles.keys()
-        answers.append(_answer({role: record[name] for role, name in roles_by_keys[tuple(record)].items()}, place))
+        roles = roles_by_keys[tuple(record)]
+        if number <= SAMPLED_RECORDS:
+            _refuse_other_spans(record, roles, place)
+        answers.append(_answer({role: record[name] for role, name in roles.items()}, place))
     if not {"answer", "start"} & all_roles:
         raise InputError(f"{source}: holds no answers. Give each record a response, or a start and an end.")
     if "start" in all_roles:
@@ -66,7 +69,7 @@ def _refuse_other_spans(record: Mapping[str, Any], roles: dict[str, str], place:
     if roles.get("answer") not in VAGUE_ANSWERS:
         return
     for name in unused_names(record, roles):
-        if name not in ("prompt", "input", "text") and spans_in(str(record[name])):
+        if name not in ("prompt", "input") and spans_in(str(record[name])):
             raise InputError(
                 f"{place}: is ambiguous: both {roles['answer']} and {name} hold a span. "
                 "Name the model's answer response, and any true span gt_timestamp."
@@ -157,7 +160,7 @@ def _predictions(answers: list[_Answer], source: str) -> Predictions:
     predictions = Predictions(videos.tolist(), {VMR.name: ranking}, source, ids_unstated=ids_unstated, unit=unit)
     if all(answer.video for answer in answers):
         predictions = replace(predictions, asked=_asked(answers, ids, source))
-    return _with_unanswered(predictions, answers)
+    return _with_one_usual_span(_with_unanswered(predictions, answers), answers)
 
 
 def _keep_one_unit(answers: list[_Answer]) -> str | None:
@@ -193,7 +196,7 @@ def _asked(answers: list[_Answer], ids: list[str], source: str) -> Queries:
 
 
 def _with_unanswered(predictions: Predictions, answers: list[_Answer]) -> Predictions:
-    unanswered = [answer.text for answer in answers if answer.text is not None and not answer.spans]
+    unanswered = [answer.text or "" for answer in answers if not answer.spans]
     if not unanswered:
         return predictions
     examples = "; ".join(repr(text[:70]) for text in list(dict.fromkeys(unanswered))[:SHOWN_ANSWERS])
@@ -201,3 +204,15 @@ def _with_unanswered(predictions: Predictions, answers: list[_Answer]) -> Predic
     return predictions.with_finding(
         "no span", f"no span was found in {count} of {len(answers):,}. Each counts as a miss. For example: {examples}."
     )
+
+
+def _with_one_usual_span(predictions: Predictions, answers: list[_Answer]) -> Predictions:
+    """A model may copy the example of its prompt, and a log may hold the prompt itself."""
+    firsts = Counter(answer.spans[0][:2] for answer in answers if answer.text and answer.spans)
+    if firsts.total() < SAMPLED_RECORDS:
+        return predictions
+    (start, end), count = firsts.most_common(1)[0]
+    if count <= firsts.total() / 2:
+        return predictions
+    text = f"{count:,} of {len(answers):,} answers were read as {start:g} to {end:g}. Is that the prompt's example?"
+    return predictions.with_finding("one span", text)

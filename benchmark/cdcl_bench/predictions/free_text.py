@@ -43,7 +43,7 @@ _TIME = (
 
 # The words around two times.
 _FIRST, _SECOND = rf"(?P<start>{_TIME})", rf"(?P<end>{_TIME})"
-_ABOUT = r"(?:(?:the|about|around|approximately|roughly) ){0,2}"
+_ABOUT = r"(?:(?:the|about|around|approximately|roughly) ){0,2}~?"
 _DASH = r"(?:-{1,2}>?|~|\b(?:to|until|till|through)\b)"
 _LEADS_TO_TIME = r"(?:[^\d.!?]{0,80}?\b(?:at|from|is|on|around|about|by|after)\b|[^\d]{0,30}?[:=]|\W{0,3})\W{0,4}"
 _BEGINS = r"(?<![a-z])(?:start|begin|began|onset)[a-z_]{0,12}"
@@ -59,23 +59,38 @@ _RANGE = rf"{_FIRST}(?: mark)? ?{_DASH} ?{_ABOUT}{_SECOND}"
 _BETWEEN = rf"\b(?:between|times? are|timestamps are):? {_ABOUT}{_FIRST}(?: mark)? and {_ABOUT}{_SECOND}"
 _PAIR = rf"(?:^|[\[(]) ?[\"']?{_FIRST}[.\"']? ?[,; ] ?[\"']?{_SECOND}[.\"']?(?:, ?{_NUMBER})? ?(?:[\])]|$)"
 _START_THEN_LENGTH = rf"{_BEGINS_AT}[^\d]{{0,80}}?{_LASTS}{_ABOUT}{_SECOND}"
-_FORMS = (_START_THEN_END, _END_THEN_START, _RANGE, _BETWEEN, _PAIR, _START_THEN_LENGTH)
+_AT_THEN_END = rf"\bat {_ABOUT}{_FIRST}[^\d.]{{0,160}}?\band {_ENDS} at {_ABOUT}{_SECOND}"
+_FORMS = (_START_THEN_END, _END_THEN_START, _RANGE, _BETWEEN, _PAIR, _START_THEN_LENGTH, _AT_THEN_END)
 
 # A bare number is a time only if no noun follows it: "2 to 3 people" is no span.
 _NO_NOUN = r" ?(?:$|[^\w ]|(?:and|as|at|before|but|during|for|from|in|into|is|mark|of|on|or|the|then|wh\w+|with)\b)"
-# What comes just before a span that describes something else than the event.
-_AN_EXAMPLE = r"example is\W{0,3}$"
+# What comes just before a span that is no answer.
+_A_FORMAT = r"(?:example is|format(?: like| such as))\W{0,3}$"
+_WITHIN = r"(?: anywhere)?(?: (?:at|in|from|during|within))?(?: the)? $"
+_A_DENIAL = (
+    rf"(?:\bnot|n't|\bnever|\bnothing)(?: (?:occur|happen|appear|takes? place|visible|present|shown|seen)s?)?{_WITHIN}"
+    rf"|(?:\bnot|n't|cannot|unable to) (?:find|locate|see|identify) (?:it|(?:the|this|that) (?:event|action)){_WITHIN}"
+)
+# What comes just before a span that may describe something else than the event.
+_AN_EXAMPLE = r"(?:for example|e\.g\.)[^\d.]{0,50}$"
 _A_LENGTH = rf"\b(?:lasts|lasting|takes|duration of|for) {_ABOUT}$"
 _THE_VIDEO = (
     r"\b(?:video|clip)(?:'s)?(?: (?:is|lasts|runs|spans|covers|ranges|goes|duration|length)){0,2}\W{0,3}(?:from )?$"
 )
 
+# Where the model's turn begins, in a log that echoes the prompt with its chat template.
+_MODELS_TURN = r"\bassistant(?::|\n|\|>|<\|)|\[/inst\]|(?:\n|<start_of_turn>)model\n"
+# A sentence in a JSON object, under another key than that of the answer.
+_JSON_COMMENT = (
+    r'"(?![a-z_]{0,20}(?:answer|response|time))[a-z_ ]{1,30}" ?: ?"(?=(?:(?:[^"\\ ]|\\.){1,40} ){3})(?:[^"\\]|\\.)*"'
+)
 _REASONING = r"(?:think|thinking|thought|reason|reasoning)[>\u25b7]"
 # Each spelling with its plain form, applied in this order.
 _REWRITINGS = {
     r"[\u2010-\u2015\u2212\u2192]": "-",
     r"(?m)^ {0,8}\d{1,2}[.)] ": "",  # the numbers of a list
     r"<(start|end)[a-z_]{0,12}>": r" \1: ",
+    r'"from"( ?:[^:]{1,30})"to"': r'"start"\1"end"',
     r"^\{([\d ,.]{1,40})\}": r"[\1]",  # what \boxed held
     r"```[a-z]{0,10}|[*`$]|</?[a-z_|]{1,30}>|<(?=\d)|(?<=[\ds])>|\bt ?= ?": " ",
     r"\n[ \t]{0,20}(?=[a-z])": "; ",  # a word on the next line is not the noun of a number
@@ -86,6 +101,7 @@ _REWRITINGS = {
     r"(\d:\d\d),(\d{3})\b": r"\1.\2",  # as in subtitles
     rf"(?<![\d.,\[])(\d{{1,3}}),(\d{{3}})(?= ?(?:{_DASH}|{_TIME_UNIT}|frame))": r"\1\2",
     rf"(?<![\d.,\[])(\d{{1,5}}),(\d{{1,2}})(?= ?(?:{_DASH}|{_TIME_UNIT}))": r"\1.\2",
+    rf"\bframe {_NUMBER} \(({_CLOCK}|{_AMOUNT})\)": r"\1",
     rf"(?<=[\ds]) \({_TIME}\)": "",  # the same time in another unit
     rf"\[({_TIME})\]": r"\1",
     r"\bfrom the (?:very )?(?:start|beginning)(?: of the (?:video|clip))? (?=to|until)": "from 0 ",
@@ -109,16 +125,22 @@ def spans_in(answer: str, sentence: str = "") -> list[TextSpan]:
 
 def _final_parts(text: str) -> Iterator[str]:
     """What is marked as the answer, and then all that follows any reasoning."""
+    text = re.split(_MODELS_TURN, text)[-1]
     if "<answer>" in text:
         marked, _, after = text.rpartition("<answer>")[2].partition("</answer>")
-        yield from (marked, after)
+        yield from (*_json_first(marked), after)
         return
     text = re.split(rf"[<\u25c1]/{_REASONING}", text)[-1]
     text = re.split(rf"[<\u25c1]{_REASONING}", text)[0]  # reasoning that was cut off is no answer
     *before, marked = re.split(r"\b(?:final answer|answer)(?: is\b|\**:)|\\boxed", text)
-    yield marked
+    yield from _json_first(marked)
     if before:
         yield text
+
+
+def _json_first(text: str) -> list[str]:
+    """The keys of a JSON answer count before any times in the sentences that explain it."""
+    return list(dict.fromkeys([re.sub(_JSON_COMMENT, "", text[:MAX_CHARACTERS]), text]))
 
 
 def _spans(text: str) -> list[TextSpan]:
@@ -128,10 +150,10 @@ def _spans(text: str) -> list[TextSpan]:
         for match in re.finditer(form, text):
             extent = range(min(match.start("start"), match.start("end")), match.end())
             is_new = all(extent.stop <= other.start or other.stop <= extent.start for other, _, _ in found)
-            before = text[max(0, match.start() - 40) : match.start()]
-            if is_new and not re.search(_AN_EXAMPLE, before) and (span := _span(match, text)):
-                is_aside = re.search(_A_LENGTH, before) or (span.start == 0 and re.search(_THE_VIDEO, before))
-                found.append((extent, span, bool(is_aside)))
+            before = text[max(0, match.start() - 70) : match.start()]
+            if is_new and not re.search(f"{_A_FORMAT}|{_A_DENIAL}", before) and (span := _span(match, text)):
+                is_the_video = span.start == 0 and re.search(_THE_VIDEO, before)
+                found.append((extent, span, bool(is_the_video or re.search(f"{_A_LENGTH}|{_AN_EXAMPLE}", before))))
     found.sort(key=lambda item: item[0].start)
     spans = [span for _, span, is_aside in found if not is_aside] or [span for _, span, _ in found]
     return list(dict.fromkeys([span for span in spans if span.unit] or spans))

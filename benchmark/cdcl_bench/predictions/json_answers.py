@@ -36,6 +36,7 @@ def from_records(records: list[Any], source: str, may_be_labels: bool = False) -
         raise InputError(f"{source}: holds no records of predictions.")
     if grounding := [each for each in records if isinstance(each.get("info"), dict) and "sentence_id" in each["info"]]:
         return _from_vtimellm(grounding, source)
+    _refuse_repeated_samples(records, source)
     records = [_from_lmms_sample(record) for record in records]
     roles = roles_of(list({column_name(key): None for record in records for key in record}), source)
     if {"answer", "start"} & roles.keys() and not tables.is_ranked_table(roles):
@@ -99,6 +100,13 @@ def _from_joined_key(key: str, answer: Any) -> Record:
     video, _, rest = key.partition(JOINT)
     sentence, _, truth = rest.rpartition(JOINT) if JOINT in rest else (rest, "", "")
     return {"video_id": video, "sentence": sentence, "gt_timestamp": truth, "response": answer}
+
+
+def _refuse_repeated_samples(records: list[Record], source: str) -> None:
+    """A dataset may ask one question twice, so only lmms-eval's `doc_id` shows that a log was appended to."""
+    samples = [record for record in records if "doc_id" in record and "filtered_resps" in record]
+    if repeated := repeats([str(sample["doc_id"]) for sample in samples]):
+        raise InputError(f"{source}: repeats doc_id {some(repeated)}, as if a run had been resumed. List each once.")
 
 
 def _from_lmms_sample(record: Record) -> Record:

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 import numpy as np
 
 from cdcl_bench.datasets.reading import Annotations, optional_annotations
-from cdcl_bench.errors import InputError, repeats, some
+from cdcl_bench.errors import InputError, repeats
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.scoring.evaluation import score
-from cdcl_bench.scoring.methods import Method, check_comparable, spread
+from cdcl_bench.scoring.methods import Method, check_comparable, named_metrics, spread
 from cdcl_bench.scoring.rules import ScoringOptions
 from cdcl_bench.scoring.runs import Runs, parse_runs
 from cdcl_bench.splits.split import Split
@@ -145,9 +145,7 @@ def _chosen_metrics(methods: list[Method], metrics: Sequence[str]) -> list[tuple
     wanted = metrics or [name for name in usual if name in common]
     if not wanted:
         raise InputError("No two methods answer the same task.")
-    if unknown := [name for name in wanted if name not in common]:
-        raise InputError(f"Two methods do not both have {some(unknown)}. They have: {some(common) or 'nothing'}.")
-    return [(task, metric) for task, _, metric in (name.partition(" ") for name in dict.fromkeys(wanted))]
+    return named_metrics(wanted, common, "Two methods do not both have")
 
 
 def paired_tests(methods: list[Method], cells: list[Cell], all_pairs: bool, seed: int) -> list[Difference]:

@@ -32,7 +32,9 @@ def rows_of(given: list[str], known: Mapping[str, int], what: str, place: str, l
     if given == list(known):
         return np.arange(len(given), dtype=np.int32)
     if fault := mismatch(given, known, what, labels):
-        raise InputError(f"{place}: the ids do not match the labels: {fault}.")
+        is_incomplete = known.keys() > set(given)
+        remedy = " List the missing ones too; an empty answer counts as a miss." if is_incomplete else ""
+        raise InputError(f"{place}: the ids do not match the labels: {fault}.{remedy}")
     return np.fromiter(map(known.__getitem__, given), np.int32, len(given))
 
 

@@ -1,12 +1,13 @@
 """A method: its results on the same queries, one for each seed."""
 
 import hashlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from cdcl_bench.errors import InputError
+from cdcl_bench.errors import InputError, some
 from cdcl_bench.predictions.matrix import Similarities
 from cdcl_bench.predictions.ranking import concatenated
 from cdcl_bench.predictions.reading import AnyPredictions
@@ -109,6 +110,20 @@ class Method:
         video = np.unique(self.pooled.queries.video_rank[rows], return_inverse=True)[1]
         sums = video_sums(video, column[rows, None])[:, 0]
         return Evidence(sums.round(6).tolist(), np.bincount(video).tolist(), self.figures(group, task, metric))
+
+
+def named_metrics(names: Sequence[str], available: Collection[str], lacking: str) -> list[tuple[str, str]]:
+    """The task and the metric of each name such as "VMR R1@0.5". The task may be left out where only one has it."""
+    chosen = []
+    for name in names:
+        fitting = [each for each in available if name in (each, each.partition(" ")[2])]
+        if len(fitting) > 1:
+            raise InputError(f"{name} could be {' or '.join(fitting)}. Name its task.")
+        if not fitting:
+            raise InputError(f"{lacking} {name}. They have: {some(available, 20) or 'nothing'}.")
+        task, _, metric = fitting[0].partition(" ")
+        chosen.append((task, metric))
+    return list(dict.fromkeys(chosen))
 
 
 def spread(figures: list[float]) -> float | None:

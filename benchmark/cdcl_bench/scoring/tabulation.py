@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 import numpy as np
 
 from cdcl_bench.datasets.reading import Annotations, optional_annotations
-from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.scoring.comparison import Cell, paired_tests
 from cdcl_bench.scoring.evaluation import score
-from cdcl_bench.scoring.methods import Method, check_comparable, spread
+from cdcl_bench.scoring.methods import Method, check_comparable, named_metrics, spread
 from cdcl_bench.scoring.result import Result
 from cdcl_bench.scoring.rules import ScoringOptions
 from cdcl_bench.scoring.runs import Runs, parse_runs
@@ -82,7 +81,8 @@ def tabulate(
     for name, files in named:
         for each in files:
             result = score(each, split=split, subset=subset, annotations=labels, splits_dir=splits_dir, **options)
-            results[result.queries.source][name].append(result)
+            has_own_labels = not (result.split or labels)  # as a video LLM's log has, under its own name
+            results[result.queries.digest if has_own_labels else result.queries.source][name].append(result)
     blocks = [[Method(name, seeds) for name, seeds in by_method.items()] for by_method in results.values()]
     chosen = _chosen_metrics([method for block in blocks for method in block], metrics)
 
@@ -114,12 +114,8 @@ def _chosen_metrics(methods: list[Method], metrics: Sequence[str]) -> list[tuple
     """By default, the usual columns of a single task, or the headline of each of several."""
     results = [result for method in methods for result in method.results]
     if metrics:
-        available = {
-            f"{task} {name}": (task, name) for each in results for task in each.values for name in each.values[task]
-        }
-        if unknown := [name for name in metrics if name not in available]:
-            raise InputError(f"No method has {some(unknown)}. They have: {some(available)}.")
-        return [available[name] for name in dict.fromkeys(metrics)]
+        available = [f"{task} {name}" for each in results for task in each.values for name in each.values[task]]
+        return named_metrics(metrics, dict.fromkeys(available), "No method has")
     is_single_task = len({task for result in results for task in result.values}) == 1
     chosen = []
     for result in results:
