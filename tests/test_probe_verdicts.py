@@ -90,6 +90,7 @@ def test_a_small_sample_cannot_clear_and_says_how_many_queries_would():
     result = small.result(small.perfect())
     needed = result.findings.queries_needed
     assert result.verdict == "cannot tell" and f"about {needed} queries" in conclusion(result)
+    assert "from at least 20 videos" in conclusion(result) and "--at-most" not in conclusion(result)
     enough = Simulation(0, queries=needed)
     assert 30 < needed < 100 and enough.result(enough.perfect()).verdict == "does not lean"
 

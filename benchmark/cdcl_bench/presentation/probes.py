@@ -3,11 +3,12 @@
 import json
 
 from cdcl_bench.presentation.tables import Table, drawn
-from cdcl_bench.probes.contrasts import Contrast
+from cdcl_bench.probes.contrasts import DESIGNS, Contrast
 from cdcl_bench.probes.edits import PLACE_NAMES
+from cdcl_bench.probes.probe import LEAST_VIDEOS
 from cdcl_bench.probes.result import Estimates, ProbeResult
 from cdcl_bench.probes.scoring import ProbeComparison
-from cdcl_bench.probes.verdict import LEAST_VIDEOS, Findings
+from cdcl_bench.probes.verdict import Findings
 from cdcl_bench.statistics.resampling import Estimate
 from cdcl_bench.tasks import VMR
 
@@ -43,10 +44,14 @@ def conclusion(result: ProbeResult) -> str:
 
 
 def _accusation(result: ProbeResult, findings: Findings) -> str:
-    largest = findings.leaning[0]
+    favoured = findings.leaning[0].favoured
+    # Of the contrasts that say so, the first: a difference of recalls is easier to read than one by luck.
+    shown = min(
+        (each for each in findings.leaning if each.favoured == favoured), key=lambda each: DESIGNS.index(each.design)
+    )
     sentence = (
-        f"{result.name} favours {largest.design.favours[largest.sign]} of the video. With the same moments moved, "
-        f"{largest.design.name} is {points(largest.estimate)} of {result.metric}."
+        f"{result.name} favours {favoured} of the video. With the same moments moved, "
+        f"{shown.design.name} is {points(shown.estimate)} of {result.metric}."
     )
     if all(contrast.within(findings.margin) for contrast in findings.contrasts):
         sentence += f" The effect is small: it lies within the margin of {findings.margin:.2g} points."
@@ -58,13 +63,13 @@ def _doubt(result: ProbeResult, findings: Findings) -> str:
         return (
             f"the recall anywhere of {result.name}, {result.anywhere[result.metric]:.1f}, is not clearly above the "
             f"{findings.blind:.1f} of an answer that ignores the video, so an even recall would prove nothing."
-            + _remedy(findings, "")
+            + _remedy(result, findings, "")
         )
     if findings.doubt == "strays":
         return (
             f"no contrast accuses {result.name}, but its wrong spans gather at the edges of the video, which is worth "
             f"{points(findings.strays.estimate)} there. A prior for both edges and a decoder's habit can each cause "
-            "that." + _remedy(findings, "")
+            "that." + _remedy(result, findings, "")
         )
     if findings.doubt == "few videos":
         return f"clearing {result.name} takes at least {LEAST_VIDEOS} videos, not {findings.strays.videos}."
@@ -72,16 +77,20 @@ def _doubt(result: ProbeResult, findings: Findings) -> str:
         return f"the mean of {result.name} is neutral, but not every seed is. Score the seeds as separate runs."
     return (
         f"no contrast accuses {result.name}, but an effect beyond the margin of {findings.margin:.2g} points is not "
-        "ruled out." + _remedy(findings, " More queries alone would probably not settle it.")
+        "ruled out." + _remedy(result, findings, " More queries alone would probably not settle it.")
     )
 
 
-def _remedy(findings: Findings, otherwise: str) -> str:
+def _remedy(result: ProbeResult, findings: Findings, otherwise: str) -> str:
     if findings.queries_needed is None:
         return otherwise
+    manifest = result.probe.manifest
+    usable = manifest.source_queries - len(manifest.left_out)
+    means = "Ask for them with --at-most." if usable >= findings.queries_needed else f"These labels have {usable:,}."
+    videos = f", from at least {LEAST_VIDEOS} videos," if findings.strays.videos < LEAST_VIDEOS else ""
     return (
         f" If the figures stay as they are, about {findings.queries_needed:,} queries in place of "
-        f"{findings.queries:,} would settle it (--at-most)."
+        f"{findings.queries:,}{videos} would settle it. {means}"
     )
 
 

@@ -67,6 +67,11 @@ class Contrast:
         return max(self.design.favours, key=lambda sign: min(sign * each.value for each in self.excesses))
 
     @property
+    def favoured(self) -> str:
+        """The part of the video that this direction favours."""
+        return self.design.favours[self.sign]
+
+    @property
     def lean(self) -> Floats:
         """(seeds, queries) points by which the contrast goes beyond the nearest model with no prior."""
         return min((self.sign * column for column in self.columns), key=lambda column: float(column.mean()))

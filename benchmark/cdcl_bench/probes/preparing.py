@@ -12,7 +12,7 @@ from cdcl_bench.errors import InputError
 from cdcl_bench.features.feature_files import FeatureFiles
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.probes.planning import Plan, check_parameters, describe_left_out, plan_probe
-from cdcl_bench.probes.probe import AT_MOST, PAD_SECONDS, Kind, Parameters
+from cdcl_bench.probes.probe import AT_MOST, LEAST_VIDEOS, PAD_SECONDS, Kind, Parameters
 from cdcl_bench.probes.streams import (
     Source,
     Stream,
@@ -77,6 +77,8 @@ def prepare(**options: Unpack[ProbeOptions]) -> Prepared:
     log.info("Probing %s of %s queries.", f"{manifest.sampled_queries:,}", f"{manifest.source_queries:,}")
     for sentence in describe_left_out(manifest.left_out):
         log.warning("%s", sentence)
+    if (videos := len({source.video for source in plan.sources})) < LEAST_VIDEOS and "move" in chosen.kinds:
+        log.warning("The probe has %d videos. It can show a lean, but clearing a model takes %d.", videos, LEAST_VIDEOS)
     query_features = None
     if (given := options.get("queries")) is not None:
         sample = labels.take(sorted({labels.row_of[name] for name in plan.probe.source_ids}))

@@ -21,6 +21,7 @@ from cdcl_bench.probes.edits import PLACES
 FORMAT_VERSION = 1
 MANIFEST, QUERIES, EDITS, UNFINISHED = "probe.json", "queries.jsonl", "edits.jsonl", "unfinished.json"
 AT_MOST = 1000
+LEAST_VIDEOS = 20  # on which a model can be cleared
 PAD_SECONDS = (10.0, 15.0)
 FINEST_CLIP = 0.01  # seconds: the grid of cuts where no features impose one
 Kind = Literal["move", "pad", "swap"]

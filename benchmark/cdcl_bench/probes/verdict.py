@@ -10,6 +10,7 @@ import numpy as np
 from cdcl_bench.arrays import Floats
 from cdcl_bench.probes.contrasts import Contrast, contrasts
 from cdcl_bench.probes.means import Mean, means
+from cdcl_bench.probes.probe import LEAST_VIDEOS
 from cdcl_bench.probes.references import Answers
 from cdcl_bench.statistics.significance import LEVEL
 
@@ -17,7 +18,6 @@ MARGIN = 5.0  # points of recall
 MARGIN_FRACTION = 0.25  # of recall anywhere: five points are no small effect for a model that scores ten
 # Rounding to clips and the habits of a decoder move recall by a point or so, which a large sample would detect.
 LEAST_LEAN = 0.4  # of the margin
-LEAST_VIDEOS = 20
 LARGER_SAMPLES = np.geomspace(1.1, 100, 60)
 
 Verdict = Literal["leans", "does not lean", "cannot tell"]
