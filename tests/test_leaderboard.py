@@ -243,6 +243,11 @@ def test_a_probe_gives_recall_anywhere_and_a_verdict(split):
     assert "probe verdict" in refused("leaderboard", "build")
     run("probe", "run", "fixed-window", "--split=toy", "-o", "few", "--at-most=20")
     assert "default --seed" in refused("leaderboard", "add", "c", "a0.parquet", "--method=m", *ABOUT, "--probe=few")
+    for seed in "01":
+        run("predict", "prior", "--split=toy", f"--set=seed={seed}", "-o", f"seeds/{seed}.parquet")
+    assert "for each seed" in refused("leaderboard", "add", "d", "seeds", "--method=m", *ABOUT, "--probe=probe")
+    run("leaderboard", "add", "d", "seeds", "--method=m", *ABOUT)
+    assert json.loads(Path("submissions/d/submission.json").read_text())["seeds"] == [0, 1]
 
 
 def test_a_rebuild_remakes_only_changed_reports_and_keeps_what_is_not_ours(split, monkeypatch):

@@ -204,13 +204,21 @@ def test_an_interrupted_probe_is_refused_and_then_resumed(make, layout, monkeypa
     assert contents("p") == contents("whole")
 
 
+def test_the_manifest_names_no_folder_of_the_user(make):
+    run("probe", "make", "--annotations", make[-1].resolve(), "-o", "p")
+    assert json.loads(Path("p/probe.json").read_text())["source"] == "source.jsonl"
+
+
 def test_refusals(make):
     clips = stored("npy", "clips", CLIPS)
     write("mine/notes.txt", "keep")
     assert "holds other files" in refused(*make, "-o", "mine") and list(contents("mine").values()) == [b"keep"]
-    assert "about every 1.5 s" in refused(*make, "--video", clips, "--clip-seconds=1", "-o", "p")
+    assert "roughly every 1.5 s" in refused(*make, "--video", clips, "--clip-seconds=1", "-o", "p")
     fixed = stored("npy", "fixed", {video: np.zeros((128, 2)) for video in CLIPS})
-    assert "--clip-seconds" in refused(*make, "--video", fixed, "-o", "p")
+    for length in ([], ["--clip-seconds=1.5"]):
+        assert "rows for every video" in refused(*make, "--video", fixed, *length, "-o", "p")
+    batched = stored("npy", "batched", {video: rows[None] for video, rows in CLIPS.items()})
+    assert "batch axis" in refused(*make, "--video", batched, "-o", "p")
     assert "no features for 6" in refused(*make, "--video", stored("npy", "others", WORDS), "-o", "p")
     assert "--clip-seconds" in refused(*make, "--video", clips, "--clip-seconds=0", "-o", "p")
     assert "lies within clips" in refused(*make, "--video", clips, "-o", "clips/p")

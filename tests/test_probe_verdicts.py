@@ -58,7 +58,7 @@ def test_the_conclusion_names_its_reason(medium, model, opening):
 def test_a_model_that_never_finds_a_moment_at_an_edge_is_not_cleared(medium):
     spans = medium.truth.copy()
     spans[medium.probe.moved[:, [0, 4]]] = medium.truth[medium.probe.moved[:, [2]]]
-    assert medium.result(spans).verdict != "does not lean"
+    assert conclusion(medium.result(spans)).startswith("cannot tell: the model does clearly worse at both edges")
 
 
 @pytest.mark.parametrize("errors", [(0.3, 0.3), (-0.3, -0.3), (0, 0.9), (-1.8, 0), (-0.4, 0.6)])
@@ -196,6 +196,11 @@ def test_a_function_is_probed_in_memory():
     result = probe_model(follows_content, annotations=source, video=clips, batch_size=7)
     assert result.verdict == "does not lean" and result.anywhere["R1@0.5"] == 100
     assert probe_model(lambda questions, _: [(0, 7)] * len(questions), annotations=source).verdict == "leans"
+    seeds = probe_model(
+        [follows_content, lambda questions, _: [(0, 7)] * len(questions)], annotations=source, video=clips
+    )
+    assert seeds.seeds == 2 and 50 < seeds.anywhere["R1@0.5"] < 65
+    assert plot_places({"Ours": result}).legends[0].texts[0].get_text() == "Ours: does not lean"
     assert not list(Path().iterdir())
     with pytest.raises(cdcl_bench.InputError, match="for each of 64"):
         probe_model(lambda questions, _: [(0, 7)], annotations=source)

@@ -40,6 +40,8 @@ def test_with_a_probe_the_report_opens_with_its_verdict(blind):
     printed = run("report", blind, "--probe", "probe", "probe/predictions.parquet", "-o", "r.html", "--title=<script>")
     html = Path("r.html").read_text()
     assert printed.startswith("leans: ") and '<div class="verdict"><p>leans: fixed-window' in html
+    named = run("report", blind, "--probe", "probe", "Ours=probe/predictions.parquet", "-o", "named.html")
+    assert named.startswith("leans: Ours ")
     assert "Recall at each of the five places" in html and "probe make" not in html
     assert "<script>" not in html and "&lt;script&gt;" in html
 

@@ -21,7 +21,9 @@ from cdcl_bench.probes.result import ProbeResult
 from cdcl_bench.tasks import TASKS
 
 QUERY_TYPES = {"v": "needs the picture only", "t": "needs the subtitles only", "vt": "needs both"}  # TVR's
-UNTELLING_NAME = re.compile(r"(seed|run|test|val|preds?|predictions?|results?|submission|best|[-_\d])*", re.IGNORECASE)
+UNTELLING_NAME = re.compile(
+    r"(seed|s(?=\d)|run|test|val|preds?|predictions?|results?|submission|best|[-_\d])*", re.IGNORECASE
+)
 
 
 def write_report(

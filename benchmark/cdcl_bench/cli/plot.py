@@ -1,5 +1,6 @@
 """`report` and `plot`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -30,9 +31,11 @@ def report(predictions: str, probe: tuple[str, str] | None, title: str | None, o
     check_report_name(output)
     diagnosis, probed = cdcl_bench.diagnose(predictions, **given), None
     if probe:
-        ((_, seeds),) = parse_runs(probe[1:])
+        ((name, seeds),) = parse_runs(probe[1:])
+        if Path(probe[1]).is_file():  # a file's name says less than a folder's or a given one
+            name = method_name(diagnosis) or "the model"
         scoring = {key: given[key] for key in [*ScoringOptions.__annotations__, "seed"]}
-        probed = score_probe(probe[0], *seeds, name=method_name(diagnosis) or "the model", **scoring)
+        probed = score_probe(probe[0], *seeds, name=name, **scoring)
     sentences = cdcl_bench.write_report(diagnosis, output, title=title, probe=probed)
     click.echo("\n\n".join(map(click.wrap_text, sentences)))
     if not probe:

@@ -21,6 +21,7 @@ from cdcl_bench.leaderboard.recomputing import results_of, score_file
 from cdcl_bench.leaderboard.submission import FORMAT_VERSION, OFFICIAL_VAL, Scoring, Submission
 from cdcl_bench.probes.probe import MANIFEST
 from cdcl_bench.scoring.methods import Method
+from cdcl_bench.scoring.runs import files_of_seeds
 from cdcl_bench.splits.split import Split
 from cdcl_bench.splits.store import DEFAULT_DIR, check_name, recipes
 from cdcl_bench.tasks import IOUS
@@ -58,9 +59,14 @@ def add_entry(
     folder of a probe of the same subset. `about` takes
     summary, description, authors, entered_by, paper, code, extra_data, query_bank, other_test_queries and command.
     """
-    target, paths = Path(folder) / check_name(name), [Path(path) for path in path_list(files)]
+    target, paths = Path(folder) / check_name(name), files_of_seeds(path_list(files))
     seeds = list(seeds or range(len(paths)))
-    probe_paths = probe_files(probe, path_list(probe_predictions))
+    probe_paths = probe_files(probe, files_of_seeds(path_list(probe_predictions)))
+    if probe_paths and len(probe_paths[1:]) != len(paths):
+        raise InputError(
+            f"Give --probe-predictions for each seed, so that the verdict is about them all; there are {len(paths)} "
+            f"seeds and {len(probe_paths[1:])} such files."
+        )
     scoring = Scoring.of({"units": units, "ious": ious, "strict_iou": strict_iou, "clip_labels": clip_labels})
     record = _file_record(paths, seeds, urls) | {"probe_files": _probe_record(probe_paths)}
     scored = Method(name, [score_file(path, split, subset, scoring, splits_dir) for path in paths])

@@ -1,6 +1,7 @@
 """The figure of recall by place."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 
 import numpy as np
@@ -18,9 +19,14 @@ WIDTH, HEIGHT, LEGEND_LINE = 4.2, 2.8, 0.21  # inches
 
 
 def plot_places(
-    results: ProbeResult | Sequence[ProbeResult], output: PathLike | None = None, *, title: str | None = None
+    results: ProbeResult | Sequence[ProbeResult] | Mapping[str, ProbeResult],
+    output: PathLike | None = None,
+    *,
+    title: str | None = None,
 ) -> Figure:
-    """Each method's recall at the five places, with 95% intervals. The legend gives the verdicts."""
+    """Each method's recall at the five places, with 95% intervals. A dict gives their names for the legend."""
+    if isinstance(results, Mapping):
+        results = [replace(result, name=name) for name, result in results.items()]
     results = [results] if isinstance(results, ProbeResult) else results
     if not results or not all(result.findings for result in results):
         raise InputError("Recall by place needs the move probe. Make the probe with --kind move.")

@@ -65,6 +65,13 @@ def _doubt(result: ProbeResult, findings: Findings) -> str:
             f"{findings.blind:.1f} of an answer that ignores the video, so an even recall would prove nothing."
             + _remedy(result, findings, "")
         )
+    if findings.doubt == "dip":
+        dip = next(each for each in findings.contrasts if each.dips(findings.margin))
+        return (
+            f"{result.name} does clearly worse at {dip.favoured} of the video: {dip.design.name} is "
+            f"{points(dip.estimate)}. A prior against that place can cause this, and so can a need for the footage "
+            "around the moment, which moving changes. More queries would not tell the two apart."
+        )
     if findings.doubt == "strays":
         return (
             f"no contrast accuses {result.name}, but its wrong spans gather at the edges of the video, which is worth "

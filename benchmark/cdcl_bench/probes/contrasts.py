@@ -85,6 +85,10 @@ class Contrast:
         """Whether the whole interval lies within `margin` points of the neutral range."""
         return self.neutral[0] - margin <= self.estimate.low and self.estimate.high <= self.neutral[1] + margin
 
+    def dips(self, margin: float) -> bool:
+        """Whether the whole interval lies over `margin` points below the neutral range, where that accuses no one."""
+        return -1 not in self.design.favours and self.estimate.high < self.neutral[0] - margin
+
     def seeds_within(self, margin: float) -> bool:
         """Whether each seed's own figure lies there too. Seeds that lean opposite ways cancel in their mean."""
         by_seed = self.columns[0].mean(axis=1)

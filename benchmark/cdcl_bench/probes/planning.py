@@ -8,6 +8,7 @@ import hashlib
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
@@ -76,7 +77,7 @@ def plan_probe(labels: Queries, parameters: Parameters) -> Plan:
     trials = [trial for _, trial, _ in shown]
     manifest = Manifest(
         format_version=FORMAT_VERSION,
-        source=labels.source,
+        source=" + ".join(Path(part).name for part in labels.source.split(" + ")),  # leaderboard entries publish it
         source_digest=labels.digest,
         digest=digest_of(queries, trials),
         parameters=parameters,

@@ -38,17 +38,23 @@ Clips = dict[str, list[Floats]]
 Model = Callable[[list[Question], Clips], Any]
 
 
-def probe_model(model: Model, *, batch_size: int = 64, **options: Any) -> ProbeResult:
+def probe_model(model: Model | Sequence[Model], *, batch_size: int = 64, **options: Any) -> ProbeResult:
     """Probe a function from queries and clips to spans, and write nothing.
 
     It is called with a list of `Question` and a dictionary that has, under "video", "subtitles" and "queries", one
-    array for each question. It returns (questions, 2) or (questions, predictions, 2) spans. `options` are those of
-    `make_probe` and of `score_probe`.
+    array for each question. It returns (questions, 2) or (questions, predictions, 2) spans. Several functions are
+    the seeds of one method. `options` are those of `make_probe` and of `score_probe`.
     """
     if batch_size < 1:
         raise InputError("batch_size must be 1 or more.")
     making, scoring = _sorted_options(options)
-    plan, streams, query_features = prepare(**making)
+    prepared = prepare(**making)
+    answers = [_answers_of(seed, prepared, batch_size) for seed in (model if isinstance(model, Sequence) else [model])]
+    return score_probe(prepared.plan.probe, *answers, **scoring)
+
+
+def _answers_of(model: Model, prepared: Prepared, batch_size: int) -> dict[str, Any]:
+    plan, streams, query_features = prepared
     arrays, queries, rows = _by_role(streams), plan.probe.queries, plan.rows_by_source()
     spans: dict[str, Any] = {}
     with progress("Probing", len(rows)) as advance:
@@ -66,7 +72,7 @@ def probe_model(model: Model, *, batch_size: int = 64, **options: Any) -> ProbeR
                 )
             spans.update(zip([queries.ids[row] for row in batch], answers, strict=True))
             advance(len(batch))
-    return score_probe(plan.probe, spans, **scoring)
+    return spans
 
 
 @protecting_inputs()

@@ -22,6 +22,7 @@ from cdcl_bench.features.layouts import open_files
 from cdcl_bench.features.origin import Origin
 from cdcl_bench.features.store import Item, Store
 from cdcl_bench.files.content import PathLike
+from cdcl_bench.findings import counted
 from cdcl_bench.probes.edits import Edit, Piece
 from cdcl_bench.probes.planning import SLACK, clips_in
 from cdcl_bench.probes.probe import FINEST_CLIP
@@ -160,6 +161,8 @@ def _holds_video_files(folder: Path) -> bool:
 def clip_length(streams: list[Stream], durations: dict[str, float], given: float | None) -> float:
     """The clip length that the user gives, that the features record, or that alone fits their numbers of rows."""
     arrays = [stream for stream in streams if isinstance(stream, ArrayStream)]
+    for stream in arrays:
+        _refuse_fixed_length(stream, durations)
     chosen = given
     for stream in arrays:
         recorded = stream.files.origin.clip_seconds
@@ -179,12 +182,27 @@ def clip_length(streams: list[Stream], durations: dict[str, float], given: float
     return fitting[0]
 
 
+def _refuse_fixed_length(stream: ArrayStream, durations: dict[str, float]) -> None:
+    """Some clip length would fit the videos of the most common duration, but only by accident."""
+    counts = {size.rows for size in stream.sizes.values()}
+    rows = max(*counts, 1)
+    short, long = np.quantile([durations[video] for video in stream.sizes], [0.1, 0.9], method="nearest")
+    spare_seconds = max(SPARE_SECONDS, long * min(SPARE_CLIPS / rows, 0.1))
+    if len(counts) > 1 or long - short <= spare_seconds:
+        return
+    cause = "pooled, or have a batch axis before their clips" if rows == 1 else "resampled or padded"
+    raise InputError(
+        f"{stream.name}: has {counted(rows, 'row', 'rows')} for every video, whether it lasts {short:.0f} s or "
+        f"{long:.0f} s. The features are {cause}. Pass them with a row for each clip."
+    )
+
+
 def _clip_hint(stream: ArrayStream, durations: dict[str, float]) -> str:
     """The last row of a video covers half a clip on average."""
     likely = np.median([durations[video] / max(size.rows - 0.5, 1) for video, size in stream.sizes.items()])
     return (
-        f"It has a row for about every {likely:.3g} s. Give the exact length with --clip-seconds. Features that were "
-        "resampled to a fixed number of rows cannot be probed; pass them as they were before that."
+        f"It has a row for roughly every {likely:.2g} s. Give --clip-seconds the exact length, which is the frames "
+        "between two rows divided by the frame rate. Features that were resampled cannot be probed."
     )
 
 

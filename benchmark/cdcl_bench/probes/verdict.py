@@ -21,7 +21,7 @@ LEAST_LEAN = 0.4  # of the margin
 LARGER_SAMPLES = np.geomspace(1.1, 100, 60)
 
 Verdict = Literal["leans", "does not lean", "cannot tell"]
-Doubt = Literal["weak", "few videos", "wide", "strays", "seeds"]
+Doubt = Literal["weak", "few videos", "wide", "strays", "dip", "seeds"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class Findings:
         """What keeps the model from being cleared. All conditions must hold, so they need no correction."""
         if any(lead.estimate.low <= 0 for lead in self.leads):
             return "weak"
+        if any(each.dips(self.margin) for each in self.contrasts):
+            return "dip"
         if self.strays.estimate.low > 0 and self.strays.value >= LEAST_LEAN * self.margin:
             return "strays"
         if self.strays.estimate.high > self.margin or not all(each.within(self.margin) for each in self.contrasts):
@@ -71,7 +73,7 @@ class Findings:
     @cached_property
     def queries_needed(self) -> int | None:
         """About how many queries would give a verdict, if the figures stayed; None if 100 times as many would not."""
-        if self.verdict != "cannot tell":
+        if self.verdict != "cannot tell" or self.doubt == "dip":
             return None
         for factor in LARGER_SAMPLES.tolist():
             larger = replace(

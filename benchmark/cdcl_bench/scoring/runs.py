@@ -1,7 +1,7 @@
 """The RUN arguments of a command: a prediction file, a folder with one file a seed, or NAME=FILE,FILE."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from cdcl_bench.errors import InputError
@@ -23,15 +23,21 @@ def parse_runs(runs: Runs) -> list[tuple[str, list[Given]]]:
     return named  # type: ignore[return-value]
 
 
-def _parse(run: str) -> tuple[str, list[Given]]:
-    name, _, listed = ("", "", run) if os.path.exists(run) else run.rpartition("=")  # noqa: PTH110, as names may be long
-    paths = [Path(listed)] if os.path.exists(listed) else [Path(part) for part in listed.split(",")]  # noqa: PTH110
-    files: list[Given] = []
-    for path in paths:
+def files_of_seeds(paths: Iterable[PathLike]) -> list[Path]:
+    """With the files of each folder in its place."""
+    files = []
+    for path in map(Path, paths):
         if path.is_dir():
             files += [file for file in sorted(path.glob("[!.]*")) if file.is_file() and file.name not in RECORDS]
         else:
             files.append(path)
+    return files
+
+
+def _parse(run: str) -> tuple[str, list[Given]]:
+    name, _, listed = ("", "", run) if os.path.exists(run) else run.rpartition("=")  # noqa: PTH110, as names may be long
+    paths = [Path(listed)] if os.path.exists(listed) else [Path(part) for part in listed.split(",")]  # noqa: PTH110
+    files: list[Given] = [*files_of_seeds(paths)]
     if not files:
         raise InputError(f"{run}: holds no prediction files.")
     default_name = paths[0].resolve().name if paths[0].is_dir() else str(paths[0].with_suffix(""))
