@@ -26,6 +26,21 @@ def test_equal_methods_are_rarely_called_different(seeds, noise):
     assert simulations.false_alarms(200, seeds, noise, 1000) <= 6.5
 
 
+@pytest.mark.parametrize("videos", [2, 3, 5, 6])
+def test_a_few_videos_that_agree_prove_no_more_than_a_sign_test(videos):
+    better, worse = (Evidence([hits] * videos, [3] * videos, [hits / 3]) for hits in (100.0, 0.0))
+    found = differences([better, worse], [(0, 1)])
+    assert found.p[0] == pytest.approx(stats.binomtest(videos, videos).pvalue)
+    assert (found.low[0] > 0) == (found.p[0] < 0.05)
+
+
+def test_no_interval_of_a_difference_goes_beyond_a_hundred_points():
+    queries = synthetic_queries(2, per_video=1)
+    runs = {"a": answers(queries, [False, False]), "b": answers(queries, [True, False])}
+    (row,) = cdcl_bench.compare(runs, annotations=queries).difference_rows
+    assert (row.low, row.high) == (-100, 100)
+
+
 def test_the_parts_agree_with_scipy():
     wilson = stats.binomtest(30, 100_000).proportion_ci(method="wilson")
     assert fraction_interval(3e-4, np.sqrt(3e-4 * (1 - 3e-4) / 1e5), 100_000, 100_000) == pytest.approx(

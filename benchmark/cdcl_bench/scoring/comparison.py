@@ -161,6 +161,9 @@ def paired_tests(methods: list[Method], cells: list[Cell], all_pairs: bool, seed
             tests = gap_differences(iid, ood, pairs, seed)
         else:
             tests = differences([method.evidence(*cell) for method in able], pairs, seed)
+        if able[0].pooled.measures[cell.task][cell.metric].aggregate == "percentage":
+            limit = 200 if cell.subset == GAP else 100  # no difference is larger, however few the videos are
+            tests = tests._replace(low=np.maximum(tests.low, -limit), high=np.minimum(tests.high, limit))
         for (later, earlier), (value, low, high, p) in zip(pairs, np.transpose(tests).tolist(), strict=True):
             names = able[later].name, able[earlier].name, cell.subset, f"{cell.task} {cell.metric}"
             rows.append(Difference(*names, value, low, high, p, p))

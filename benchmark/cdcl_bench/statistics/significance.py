@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from cdcl_bench.arrays import Floats
+from cdcl_bench.arrays import Floats, Ints
 from cdcl_bench.statistics.resampling import deviations
 
 LEVEL = 0.05
@@ -44,6 +44,7 @@ class _Sample(NamedTuple):
     difference: Floats  # of each pair
     variance: Floats
     videos: int
+    differing_videos: Ints  # on which the two methods of each pair score differently
 
 
 def _over_videos(methods: Sequence[Evidence], pairs: Pairs, seed: int) -> _Sample:
@@ -52,7 +53,8 @@ def _over_videos(methods: Sequence[Evidence], pairs: Pairs, seed: int) -> _Sampl
     resampled = deviations(sums, counts, seed)
     covariance, means = resampled.T @ resampled, sums.sum(axis=0) / counts.sum()
     variance = np.maximum(covariance[first, first] + covariance[second, second] - 2 * covariance[first, second], 0)
-    return _Sample(means[first] - means[second], variance, len(counts))
+    differing_videos = np.count_nonzero(np.abs(sums[:, first] - sums[:, second]) > 1e-9, axis=0)
+    return _Sample(means[first] - means[second], variance, len(counts), differing_videos)
 
 
 def _test(samples: list[_Sample], figures_by_seed: list[list[float]], pairs: Pairs) -> Differences:
@@ -71,6 +73,12 @@ def _test(samples: list[_Sample], figures_by_seed: list[list[float]], pairs: Pai
     degrees = np.maximum(variance**2 / ((parts**2 / np.maximum(sizes - 1, 1)).sum(axis=0) + 1e-60), 1)
     half_width = stdtrit(degrees, 1 - LEVEL / 2) * np.sqrt(variance)
     p = 2 * stdtr(degrees, -np.abs(difference) / np.sqrt(variance))
+
+    # A few videos can agree by chance, and then show no variance. Equal methods would all differ the same way with
+    # this probability, so no p is smaller.
+    least_p = np.minimum(2 * 0.5 ** sum(sample.differing_videos for sample in samples), 1)
+    p = np.maximum(p, least_p)
+    half_width = np.where(least_p > LEVEL, np.maximum(half_width, np.abs(difference)), half_width)
     is_testable = (np.abs(difference) > 1e-9) & (min(sample.videos for sample in samples) > 1)
     return Differences(difference, difference - half_width, difference + half_width, np.where(is_testable, p, 1))
 
