@@ -15,6 +15,8 @@ from scipy.stats import gaussian_kde, ks_2samp
 import cdcl_bench
 from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.synthetic import synthetic_queries
+from cdcl_bench.features.origin import Origin
+from cdcl_bench.features.writing import Item, write_store
 from cdcl_bench.splits.assignment import CRITERIA, SUBSETS, assign
 from tests.conftest import ROOT, given_folder, invoked, labels, refused, run, write, write_lines
 
@@ -261,3 +263,26 @@ def test_qvhighlights_official_subsets_are_reproduced(real):
     assert np.array_equal(split.queries("test").saliency.scores, official.saliency.scores)
     assert cdcl_bench.import_split("qvhighlights-loc-val", train=train, test=val, criterion="location") == split
     assert "other subsets" in refused("import-split", "qvhighlights-loc-val", "--train", val, "--test", train)
+
+
+def test_a_dataframe_gives_the_split_of_its_csv():
+    table = synthetic_queries(40).table()
+    path = write("labels.csv", table.to_csv(index=False))
+    assert cdcl_bench.make_split("frame", table).digest == cdcl_bench.make_split("file", path).digest
+    imported = [cdcl_bench.import_split(name, train=each, hold_out=0.2) for name, each in (("a", table), ("b", path))]
+    assert imported[0].digest == imported[1].digest
+
+
+def test_durations_come_from_the_features_of_video_files():
+    queries = synthetic_queries(40)
+    seconds = queries.video_durations
+    items = [Item(video, np.ones((1, 2)), duration) for video, duration in seconds.items()]
+    write_store("clips", Origin("videos"), dict.fromkeys(seconds, "stamp"), lambda keys: items)
+    write("labels.csv", queries.table().drop(columns="duration").to_csv(index=False))
+    run("make-split", "mine", "--annotations=labels.csv", "--annotations=clips")
+    assert cdcl_bench.load_split("mine").queries("all").video_durations == seconds
+
+
+def test_a_table_that_names_no_video_is_told_so():
+    path = write("labels.csv", "Filename,Start,End,Sentence\na,1,2,A door opens.\n")
+    assert "needs the column video_id" in refused("make-split", "mine", "--annotations", path)

@@ -17,11 +17,13 @@ from cdcl_bench.datasets import (
     qvhighlights,
     tvr,
 )
+from cdcl_bench.datasets.column_names import fields_of
 from cdcl_bench.datasets.companions import Durations, VideoList
 from cdcl_bench.datasets.pooling import File, assemble
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import Content, PathLike, read_content
+from cdcl_bench.files.csv_table import find_header
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -91,5 +93,10 @@ def parse(content: Content) -> File:
         raise InputError(
             f"{content.name}: is JSON in no known layout of annotations: its first record has {some(keys, 10)}. "
             "Give each record a video_id, and a query or start and end."
+        )
+    if header := find_header(content, lambda names: {"start", "end"} <= fields_of(names).keys()):
+        raise InputError(
+            f"{content.name}: is no table of labels. That needs the column video_id, and a sentence if it has a score; "
+            f"it has {some(header.names, 10)}."
         )
     raise InputError(f"{content.name}: is not an annotation file in a known layout ({'; '.join(LAYOUTS)}).")

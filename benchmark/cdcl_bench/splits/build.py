@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cdcl_bench.datasets.download import fetch
 from cdcl_bench.datasets.pooling import assemble
-from cdcl_bench.datasets.reading import Paths, path_list
+from cdcl_bench.datasets.reading import Annotations
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.splits.assignment import PERCENTAGES, assign, parse_percentages
@@ -18,7 +18,7 @@ from cdcl_bench.splits.writing import store_split
 
 def make_split(
     name: str = DEFAULT_NAME,
-    annotations: Paths = (),
+    annotations: Annotations = (),
     *,
     criterion: str | None = None,
     seed: int | None = None,
@@ -32,13 +32,12 @@ def make_split(
     A built-in name downloads its annotations if none are given, and keeps version 1 for its recipe.
     """
     recipe = recipes().get(check_name(name))
-    paths = path_list(annotations)
-    if not paths and not recipe:
+    inputs = read_inputs(annotations)
+    if not inputs and not recipe:
         raise InputError(f"{name} is not a built-in split ({some(recipes(), 10)}). Pass its files with --annotations.")
     parameters = _parameters(name, recipe.parameters if recipe else Parameters("density", 0), criterion, seed, shares)
-    if recipe and not paths:
-        paths = list(fetch(recipe.sources))
-    inputs = as_in_recipe(name, recipe, read_inputs(paths)) if recipe else read_inputs(paths)
+    if recipe:
+        inputs = as_in_recipe(name, recipe, inputs or read_inputs(list(fetch(recipe.sources))))
     for subset in recipe.listed if recipe else ():
         inputs += read_inputs(BUNDLED / name / f"{subset}.txt", subset)
     if parameters.criterion == IMPORTED:

@@ -11,7 +11,7 @@ from cdcl_bench.datasets.companions import Durations
 from cdcl_bench.datasets.faults import describe_equal_sentences
 from cdcl_bench.datasets.pooling import File, assemble, common_protocol, with_one_spelling
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.datasets.reading import Paths
+from cdcl_bench.datasets.reading import Annotations
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.splits.assignment import SUBSETS, TEST_IID, TRAIN, Assignment, divide_test, random_order
@@ -29,12 +29,12 @@ _SUBSET_OF_ROLE = {"train": "train", "val": "val", "test": "test_iid", "test-iid
 def import_split(
     name: str,
     *,
-    train: Paths = (),
-    val: Paths = (),
-    test: Paths = (),
-    test_iid: Paths = (),
-    test_ood: Paths = (),
-    annotations: Paths = (),
+    train: Annotations = (),
+    val: Annotations = (),
+    test: Annotations = (),
+    test_iid: Annotations = (),
+    test_ood: Annotations = (),
+    annotations: Annotations = (),
     criterion: str | None = None,
     hold_out: float = 0.0,
     seed: int = 0,
@@ -49,16 +49,18 @@ def import_split(
     recipe = recipes().get(check_name(name))
     if recipe and recipe.parameters.criterion != IMPORTED:
         raise InputError(f"{name} is a built-in split. Give yours another name.")
-    if not (train or val or test or test_iid or test_ood):
+    roles = {"train": train, "val": val, "test": test, "test-iid": test_iid, "test-ood": test_ood}
+    inputs = [each for role, labels in roles.items() for each in read_inputs(labels, role)]
+    given = {each.role for each in inputs}
+    if not given:
         raise InputError("Pass the files of the subsets with --train, --val, and --test or --test-iid and --test-ood.")
-    if test and (test_iid or test_ood):
+    if "test" in given and given & {"test-iid", "test-ood"}:
         raise InputError("Pass either --test, or --test-iid and --test-ood.")
-    if criterion and not (train and test):
+    if criterion and not given >= {"train", "test"}:
         raise InputError("--criterion divides --test by the moments of --train. Pass both.")
     if not 0 <= hold_out < 0.5:
         raise InputError("--hold-out must be a fraction from 0 to below 0.5.")
-    roles = {"train": train, "val": val, "test": test, "test-iid": test_iid, "test-ood": test_ood}
-    inputs = [each for role, paths in roles.items() for each in read_inputs(paths, role)] + read_inputs(annotations)
+    inputs += read_inputs(annotations)
     if recipe and as_in_recipe(name, recipe, inputs) != inputs:
         raise InputError(f"{name} is a built-in split with other subsets. Give yours another name.")
     parameters = Parameters(IMPORTED, seed if hold_out else 0, hold_out, test_criterion=criterion)

@@ -4,11 +4,15 @@ import hashlib
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
+
+from cdcl_bench.datasets import tvr
 from cdcl_bench.datasets.columns import Rows
 from cdcl_bench.datasets.download import Source, git_blob_id
 from cdcl_bench.datasets.pooling import File, assemble
-from cdcl_bench.datasets.reading import Paths, parse, path_list
+from cdcl_bench.datasets.reading import Annotations, parse, path_list, read_annotations
 from cdcl_bench.errors import InputError, some
+from cdcl_bench.features.store import INDEX, Store
 from cdcl_bench.files.content import Content, read_content
 from cdcl_bench.splits.manifest import SourceFile
 from cdcl_bench.splits.store import Recipe, recipes
@@ -24,12 +28,24 @@ class Input(NamedTuple):
         return SourceFile(self.name, hashlib.sha256(self.content.data).hexdigest(), self.role)
 
 
-def read_inputs(paths: Paths, role: str = "annotations") -> list[Input]:
+def read_inputs(given: Annotations, role: str = "annotations") -> list[Input]:
+    """Labels in memory are recorded as the file that they would be."""
+    if hasattr(given, "columns"):  # a DataFrame, or Queries
+        content = Content(f"the table of {role}", tvr.lines(read_annotations(given)))
+        return [Input(role, content.name, content, parse(content))]
     inputs = []
-    for path in path_list(paths):
-        content = read_content(path)
+    for path in path_list(given):
+        content = _durations_in_store(Path(path)) if Path(path, INDEX).is_file() else read_content(path)
         inputs.append(Input(role, Path(path).name, content, parse(content)))
     return inputs
+
+
+def _durations_in_store(folder: Path) -> Content:
+    """`extract videos` notes how long each video is, which a spreadsheet of moments seldom says."""
+    durations = {video: {"duration": entry.seconds} for video, entry in Store(folder).entries.items() if entry.seconds}
+    if not durations:
+        raise InputError(f"{folder}: records no durations. Only the features of cdcl-bench extract videos do.")
+    return Content(str(folder), msgspec.json.encode(durations))
 
 
 def as_in_recipe(name: str, recipe: Recipe, inputs: list[Input]) -> list[Input]:
