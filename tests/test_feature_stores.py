@@ -296,3 +296,11 @@ def test_a_users_query_file_is_tied_to_the_sentences_that_it_was_trained_with():
     for source, queries in (("fresh.h5", trained), (hdf5("q.h5", fresh), asking({"w#0": "three"}))):
         with pytest.raises(InputError, match="not what the model was trained on"):
             signature.open(source, queries)
+
+
+def test_a_store_finds_an_accent_in_either_form_and_lists_its_ids():
+    composed, decomposed = "Caf\u00e9", "Cafe\u0301.mp4"
+    store = write_store("clips", Origin("videos"), {composed: "a"}, lambda keys: [Item(composed, np.ones((3, 2)))])
+    assert decomposed in store and store[decomposed].shape == (3, 2) and list(store) == [composed]
+    with pytest.raises(cdcl_bench.InputError, match="remove the folders"):
+        store.require([f"day 1/{decomposed}"], "videos")

@@ -1,5 +1,6 @@
 """Answer a probe with a bundled model, for `cdcl-bench probe run`."""
 
+import logging
 import runpy
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, cast
@@ -17,6 +18,8 @@ from cdcl_bench.splits.store import DEFAULT_DIR, load_split
 
 if TYPE_CHECKING:
     from cdcl_baselines.runs.building import Run
+
+log = logging.getLogger(__name__)
 
 
 @needing_extra()
@@ -60,4 +63,7 @@ def _check_held_out(run: "Run", options: ProbeOptions) -> None:
 
     splits_dir, name = options.get("splits_dir", DEFAULT_DIR), options.get("split")
     split = load_split(name, splits_dir) if name else None
-    count_trained_videos(run.record, source_labels(**options), split, options.get("subset") or "test", splits_dir)
+    subset = options.get("subset") or "test"
+    trained = count_trained_videos(run.record, source_labels(**options), split, subset, splits_dir)
+    if trained and subset in ("train", "all"):
+        log.warning("The model was trained on %d of these videos, so its recall here is too high.", trained)

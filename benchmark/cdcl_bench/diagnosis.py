@@ -113,7 +113,8 @@ class Diagnosis:
         seconds = (np.diff(queries.main_moments).ravel() * queries.duration).round(1)
         bins = quantile_bins(seconds, LENGTH_BINS)
         groups = [bins == each for each in np.unique(bins)]
-        return {f"{seconds[rows].min():g} to {seconds[rows].max():g}": rows for rows in groups}
+        ends = [np.unique([seconds[rows].min(), seconds[rows].max()]) for rows in groups]
+        return {" to ".join(f"{end:g}" for end in own): rows for own, rows in zip(ends, groups, strict=True)}
 
 
 def diagnose(predictions: Given, **options: Any) -> Diagnosis:

@@ -95,10 +95,10 @@ def predict(**given: Any) -> None:
 
 @click.command()
 @click.argument("text")
-@click.option("--model", default="similarity", help="A run's folder or a checkpoint.  [default: similarity]")
+@click.option("--model", default="similarity", help="A run's folder or a checkpoint.")
 @model_options
 @click.option("--encoder", help="The text encoder, where the features do not name theirs.")
-@click.option("-n", "--count", default=10, type=click.IntRange(1, 1000), help="How many to list.  [default: 10]")
+@click.option("-n", "--count", default=10, type=click.IntRange(1, 1000), help="How many to list.")
 @needing_extra()
 def search(text: str, count: int, **given: Any) -> None:
     """Find the moments that a sentence describes."""

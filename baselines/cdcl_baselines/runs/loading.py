@@ -68,8 +68,10 @@ def load_run(
 def _finished_checkpoint(source: PathLike) -> tuple[dict[str, Tensor], Record]:
     path = Path(source)
     if not path.exists():
+        runs = [str(record.parent) for record in sorted(path.parent.glob(f"*/{RECORD}"))]
         untrained = [name for name in MODELS if needs_no_training(name)]
-        raise InputError(f"{source}: is no run folder or checkpoint. Only {some(untrained)} work without training.")
+        others = f"These runs do: {some(runs)}." if runs else f"Train one, or use {' or '.join(untrained)}."
+        raise InputError(f"{source}: no such run or checkpoint exists. {others}")
     weights, record = load_checkpoint(path)
     # A checkpoint of format 1 was not marked when its run ended, so only the record beside it can tell.
     beside = path / RECORD if path.is_dir() else path.with_name(RECORD)

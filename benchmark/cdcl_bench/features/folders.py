@@ -23,7 +23,7 @@ VIDEO_SUFFIXES = (
 )
 
 
-def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+def files_under(folder: Path, suffixes: tuple[str, ...], hint: str = "") -> list[Path]:
     """The files of these kinds at any depth. Links are followed, and a folder that is reached twice is read once."""
     found, seen = [], set()
     for parent, subfolders, names in os.walk(folder, followlinks=True):
@@ -35,7 +35,7 @@ def files_under(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
         subfolders.sort()
         found += [Path(parent, name) for name in sorted(names) if name.lower().endswith(suffixes) and name[0] != "."]
     if not found:
-        raise InputError(f"{folder}: is not a folder with {', '.join(suffixes)} files.")
+        raise InputError(f"{folder}: is not a folder with {', '.join(suffixes)} files.{hint}")
     return found
 
 
@@ -43,7 +43,9 @@ def one_file_each(pairs: Iterable[tuple[str, Path]]) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for key, path in pairs:
         if files.setdefault(key, path) is not path and not files[key].samefile(path):
-            raise InputError(f"{files[key]} and {path} have the same id. Keep one.")
+            raise InputError(
+                f"{files[key]} and {path} have the same id, which is the name without its folder. Rename one."
+            )
     return files
 
 

@@ -31,7 +31,7 @@ class NumpyFolder(FeatureFiles):
     """`pattern` is a file's name with `{id}` in it, and `array` the name to read in an `.npz`. Both may be empty."""
 
     def __init__(self, name: str, folder: Path, pattern: str, array: str, read_pooler: bool) -> None:
-        paths = files_under(folder, (".npy", ".npz"))
+        paths = files_under(folder, (".npy", ".npz"), " For video files, make features with cdcl-bench extract videos.")
         self.array, self.given_pattern = array, pattern
         self._load = lru_cache(FILES_TO_KEEP)(self._load_anew)
         if pattern:

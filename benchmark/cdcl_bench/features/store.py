@@ -1,7 +1,7 @@
 """A feature store: `rows.f32`, a memory-mapped float32 matrix, and `store.json`, which says whose rows are where."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -110,6 +110,15 @@ class Store:
     def __getitem__(self, key: str) -> Floats:
         entry = self.entries[key]
         return self.rows[entry.first : entry.first + entry.count]
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.entries
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.entries)
+
+    def __len__(self) -> int:
+        return len(self.entries)
 
     def item(self, key: str) -> Item:
         entry = self.entries[key]

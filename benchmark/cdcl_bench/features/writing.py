@@ -53,7 +53,8 @@ def write_store(
         if not todo:
             return
         if changed := [key for key in todo if key in stored]:
-            log.info("%s: updating %d ids that come with new content: %s.", name, len(changed), some(changed))
+            text = "%s: replacing the features of %d ids, whose input has changed or is another of the same name: %s."
+            log.warning(text, name, len(changed), some(changed))
         with progress(f"Writing {name}", len(stamps), len(stamps) - len(todo)) as advance:
             for item in produce(todo):
                 yield item, stamps[item.key]

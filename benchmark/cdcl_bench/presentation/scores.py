@@ -8,6 +8,7 @@ from cdcl_bench.presentation.exports import result_csv
 from cdcl_bench.presentation.official import official_qvhighlights, official_tvr
 from cdcl_bench.presentation.tables import Table, drawn
 from cdcl_bench.scoring.result import Result
+from cdcl_bench.statistics.gaps import FEWEST_MATCHED_VIDEOS
 from cdcl_bench.tasks import V2T, V2T_RULE, VMR
 
 OFFICIAL = {"tvr": official_tvr, "qvhighlights": official_qvhighlights}
@@ -90,8 +91,14 @@ def _gap_note(result: Result) -> str | None:
         return definition
     task = VMR.name if VMR.name in result.gaps else next(iter(result.gaps))
     matched = result.gaps[task][result.headline(task)].length_matched
-    figure = NO_ESTIMATE if matched is None else f"is {with_interval(matched, '+', 1)}"
-    return f"{definition} At equal moment lengths, that of {task} {result.headline(task)} {figure}; {_basis(result)}."
+    if matched is None:
+        return (
+            f"{definition} A gap at equal moment lengths needs {FEWEST_MATCHED_VIDEOS} videos a side with such moments."
+        )
+    figure = with_interval(matched, "+", 1)
+    return (
+        f"{definition} At equal moment lengths, that of {task} {result.headline(task)} is {figure}; {_basis(result)}."
+    )
 
 
 def _basis(result: Result) -> str:

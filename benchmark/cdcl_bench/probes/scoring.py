@@ -1,6 +1,6 @@
 """Score a method's predictions for a probe, and test which of several methods leans more."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 from cdcl_bench.errors import InputError, repeats, some
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.measures.measure import Shown
-from cdcl_bench.predictions.reading import Given
+from cdcl_bench.predictions.ranking import DEPTH, Predictions
+from cdcl_bench.predictions.reading import Given, read_predictions
 from cdcl_bench.probes.means import means
 from cdcl_bench.probes.probe import Probe, load_probe
 from cdcl_bench.probes.references import answers_of
@@ -49,7 +50,10 @@ def score_probe(
 
 
 def _scored(probe: Probe, predictions: Given, scoring: dict[str, Any]) -> Result:
-    result = score(predictions, annotations=probe.queries, **scoring)
+    given = read_predictions(predictions, depth=DEPTH)
+    if isinstance(given, Predictions) and VMR.name in given.tasks:  # `predict` also searches, which means nothing here
+        given = replace(given, tasks={VMR.name: given.tasks[VMR.name]})
+    result = score(given, annotations=probe.queries, **scoring)
     if VMR.name not in result.values:
         raise InputError(
             f"{result.predictions.source}: answers {' and '.join(result.values)}, but a probe needs VMR: each query's "

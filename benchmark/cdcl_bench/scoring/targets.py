@@ -113,6 +113,7 @@ def _only(fitting: list[Target], given: AnyPredictions, is_named: bool) -> Targe
         fitting = [target for target in fitting if target.queries.questions_digest == asked] or fitting
         trained_on = given.provenance.trained_on_digest
         fitting = [target for target in fitting if target.split and target.split.digest == trained_on] or fitting
+        fitting = [target for target in fitting if str(target.split) == given.provenance.trained_on] or fitting
     are_alike = len({_labels_of(target) for target in fitting}) == 1
     if len(fitting) == 1 or (is_named and are_alike):
         return fitting[-1]
