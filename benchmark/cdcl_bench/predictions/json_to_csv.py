@@ -41,14 +41,14 @@ class Lines(NamedTuple):
 
 def lines_of(lists: Sequence[JsonText]) -> Lines | None:
     """None unless each list holds one row or more, and the rows hold only numbers and plain text."""
-    joined = bytearray(b",").join([b"", *lists])
-    if b"{" in joined or b"\\" in joined:
-        return None
+    joined = b",".join([b"", *lists])
     # Arrow skips the space after a comma itself, and deleting it here would keep the other threads waiting.
     is_on_one_line = joined.startswith(b",[[") and b"\n" not in joined and b"\r" not in joined
     if not is_on_one_line:
         joined = joined.translate(None, _WHITE_SPACE)
-    text = np.frombuffer(joined, np.uint8)
+    if b"{" in joined or b"\\" in joined:
+        return None
+    text = np.frombuffer(joined, np.uint8).copy()
     opening, closing = _places(text, "["), _places(text, "]")
     if len(opening) != len(closing):
         return None
