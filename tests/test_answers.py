@@ -83,6 +83,7 @@ ANSWERS = {
     "user\nAnswer as <answer>1 to 2</answer>.\nassistant\n12 - 20 seconds": (12, 20),
     "[INST] Answer like 1 - 2 seconds. [/INST] 12 - 20 seconds": (12, 20),
     "Find it. For example: The event happens in 24.3 - 30.4 seconds. It happens in 12 - 20 seconds.": (12, 20),
+    "From 12 to 20 seconds she greets her assistant\n": (12, 20),
     "She sits often, for example from 12 to 20 seconds.": (12, 20),
     "It is not at 0-5 seconds, but at 12-20 seconds.": (12, 20),
     "The person does not move from 12 to 20 seconds.": (12, 20),
@@ -203,7 +204,7 @@ def test_a_resumed_log_is_refused_for_its_repeats():
     for path in layouts():
         if path.name in ("samples.jsonl", "no_ids.jsonl", "table.jsonl"):
             write(path, path.read_text() + path.read_text().splitlines()[0])
-            assert " once." in refused("score", path, "--annotations", write_labels())
+            assert "repeat" in refused("score", path, "--annotations", write_labels())
     assert "repeats doc_id 0" in refused("score", "samples.jsonl")
 
 

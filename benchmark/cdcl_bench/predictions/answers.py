@@ -23,7 +23,8 @@ from cdcl_bench.tasks import VMR
 
 Span = tuple[float, float]
 SHOWN_ANSWERS = 3
-SAMPLED_RECORDS = 20
+SAMPLED_RECORDS = 20  # in which other spans are sought, as the first answer may have none
+FEWEST_ALIKE = 20  # answers, below which one usual span may be chance
 
 
 @dataclass
@@ -45,12 +46,13 @@ def from_records(records: Iterable[Mapping[str, Any]], source: str) -> Predictio
     for number, given in enumerate(records, 1):
         record = {column_name(key): value for key, value in given.items()}
         place = f"{source}, line {record[LINE]}" if LINE in record else f"{source}, record {number}"
-        if tuple(record) not in roles_by_keys:
+        has_new_keys = tuple(record) not in roles_by_keys
+        if has_new_keys:
             roles = roles_by_keys[tuple(record)] = roles_of(list(record), place)
             unused |= dict.fromkeys(unused_names(record, roles))
             all_roles |= roles.keys()
         roles = roles_by_keys[tuple(record)]
-        if number <= SAMPLED_RECORDS:
+        if has_new_keys or number <= SAMPLED_RECORDS:
             _refuse_other_spans(record, roles, place)
         answers.append(_answer({role: record[name] for role, name in roles.items()}, place))
     if not {"answer", "start"} & all_roles:
@@ -209,7 +211,7 @@ def _with_unanswered(predictions: Predictions, answers: list[_Answer]) -> Predic
 def _with_one_usual_span(predictions: Predictions, answers: list[_Answer]) -> Predictions:
     """A model may copy the example of its prompt, and a log may hold the prompt itself."""
     firsts = Counter(answer.spans[0][:2] for answer in answers if answer.text and answer.spans)
-    if firsts.total() < SAMPLED_RECORDS:
+    if firsts.total() < FEWEST_ALIKE:
         return predictions
     (start, end), count = firsts.most_common(1)[0]
     if count <= firsts.total() / 2:

@@ -78,7 +78,8 @@ _THE_VIDEO = (
     r"\b(?:video|clip)(?:'s)?(?: (?:is|lasts|runs|spans|covers|ranges|goes|duration|length)){0,2}\W{0,3}(?:from )?$"
 )
 
-# Where the model's turn begins, in a log that echoes the prompt with its chat template.
+# Where each turn begins, in a log that echoes the prompt with its chat template.
+_USERS_TURN = r"\b(?:user|human)(?::|\n|\|>|<\|)|\[inst\]"
 _MODELS_TURN = r"\bassistant(?::|\n|\|>|<\|)|\[/inst\]|(?:\n|<start_of_turn>)model\n"
 # A sentence in a JSON object, under another key than that of the answer.
 _JSON_COMMENT = (
@@ -125,7 +126,8 @@ def spans_in(answer: str, sentence: str = "") -> list[TextSpan]:
 
 def _final_parts(text: str) -> Iterator[str]:
     """What is marked as the answer, and then all that follows any reasoning."""
-    text = re.split(_MODELS_TURN, text)[-1]
+    if re.search(_USERS_TURN, text):
+        text = re.split(_MODELS_TURN, text)[-1]
     if "<answer>" in text:
         marked, _, after = text.rpartition("<answer>")[2].partition("</answer>")
         yield from (*_json_first(marked), after)

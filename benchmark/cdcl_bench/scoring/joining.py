@@ -8,7 +8,6 @@ import numpy as np
 
 from cdcl_bench.datasets.ids import bare_video, query_key
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.errors import InputError
 from cdcl_bench.findings import counted
 from cdcl_bench.predictions.ranking import Predictions
 from cdcl_bench.tasks import TASKS
@@ -106,24 +105,24 @@ def _has_same_span(asked: Queries, entry: int, queries: Queries, row: int) -> bo
     return len(own) > 0 and len(labelled) > 0 and bool(np.abs(own[0] - labelled[0]).max() <= SAME_TIME)
 
 
-def _refuse_repeats(source: str, asked: Queries, strays: list[int], used: set[int]) -> None:
-    keys = _keys(asked) if strays else []
-    answered = {keys[entry] for entry in used} if strays else set()
-    if surplus := [entry for entry in strays if keys[entry] in answered]:
-        first = surplus[0]
-        raise InputError(
-            f"{source}: {counted(len(surplus), 'record answers', 'records answer')} a query again, such as record "
-            f"{first + 1} ({asked.video_ids[first]}: {asked.texts[first]}). List each query once."
-        )
+def _names_of_strays(asked: Queries, strays: list[int], used: set[int]) -> list[str]:
+    """What a message calls the entries that answer no query, or one that another entry has answered."""
+    keys = _keys(asked)
+    answered = {keys[entry] for entry in used}
+    names = []
+    for entry in strays:
+        kind = "the repeat in record" if keys[entry] in answered else "record"
+        names.append(f"{kind} {entry + 1} ({asked.video_ids[entry]}: {asked.texts[entry]})")
+    return names
 
 
 def _joined(predictions: Predictions, asked: Queries, queries: Queries, pairs: list[tuple[int, int]]) -> Predictions:
     used = {entry for entry, _ in pairs}
     strays = [entry for entry in range(len(asked)) if entry not in used]
-    _refuse_repeats(predictions.source, asked, strays, used)
     entries = np.array([entry for entry, _ in pairs] + strays, np.int64)
     ids = [queries.ids[row] for _, row in pairs]
-    ids += [f"record {entry + 1} ({asked.video_ids[entry]}: {asked.texts[entry]})" for entry in strays]
+    if strays:
+        ids += _names_of_strays(asked, strays, used)
     tasks = {task: ranking.of_queries(entries, ids) for task, ranking in predictions.tasks.items()}
     predictions = replace(predictions, tasks=tasks, asked=None, ids_unstated=False)
     if len(pairs) > len(used):
