@@ -13,8 +13,6 @@ from numpy.typing import NDArray
 from cdcl_bench.arrays import Ints, ranges
 from cdcl_bench.predictions.json_outline import JsonText
 
-_WHITE_SPACE = b" \t\r\n"
-
 
 class Lines(NamedTuple):
     text: NDArray[np.uint8]
@@ -42,13 +40,12 @@ class Lines(NamedTuple):
 def lines_of(lists: Sequence[JsonText]) -> Lines | None:
     """None unless each list holds one row or more, and the rows hold only numbers and plain text."""
     joined = b",".join([b"", *lists])
-    # Arrow skips the space after a comma itself, and deleting it here would keep the other threads waiting.
-    is_on_one_line = joined.startswith(b",[[") and b"\n" not in joined and b"\r" not in joined
-    if not is_on_one_line:
-        joined = joined.translate(None, _WHITE_SPACE)
     if b"{" in joined or b"\\" in joined:
         return None
-    text = np.frombuffer(joined, np.uint8).copy()
+    text = np.frombuffer(joined, np.uint8)
+    # Arrow skips the space after a comma itself, so white space is only deleted from an indented file.
+    is_on_one_line = joined.startswith(b",[[") and b"\n" not in joined and b"\r" not in joined
+    text = text.copy() if is_on_one_line else text[text > ord(" ")]
     opening, closing = _places(text, "["), _places(text, "]")
     if len(opening) != len(closing):
         return None
