@@ -127,11 +127,12 @@ class Answers:
         A span counts only at the places where it lies clear of the moment, which are fewer for a long moment. Dividing
         by their number makes a model that always gives that span earn it exactly once.
         """
-        moved = self.probe.moved
-        would_be_clear = np.stack([self._overlap(rows[:, None, None], start, end) == 0 for rows in moved.T])
+        overlap_by_place = np.stack([self._overlap(rows[:, None, None], start, end) for rows in self.probe.moved.T])
+        would_be_clear = overlap_by_place == 0
         is_clear = np.stack([would_be_clear[place, :, place] for place in range(len(PLACES))], axis=1)
-        at_start, at_end = (self._hits(moved[:, edge, None, None], start, end) for edge in (FIRST, LAST))
-        return np.where(is_clear, (at_start - at_end) / np.maximum(would_be_clear.sum(axis=0), 1), 0.0)
+        at_start, at_end = (self._as_hits(overlap_by_place[edge]) for edge in (FIRST, LAST))
+        points: Floats = np.where(is_clear, (at_start - at_end) / np.maximum(would_be_clear.sum(axis=0), 1), 0.0)
+        return points
 
     @cached_property
     def strays(self) -> Floats:
@@ -177,7 +178,9 @@ class Answers:
         return start, start + length
 
     def _hits(self, rows: Ints, start: Floats, end: Floats) -> Floats:
-        overlap = self._overlap(rows, start, end)
+        return self._as_hits(self._overlap(rows, start, end))
+
+    def _as_hits(self, overlap: Floats) -> Floats:
         return 100.0 * (overlap >= self.threshold + (ON_THRESHOLD if self.strict else -ON_THRESHOLD))
 
     def _overlap(self, rows: Ints, start: Floats, end: Floats) -> Floats:
