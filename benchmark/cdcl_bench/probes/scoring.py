@@ -50,7 +50,7 @@ def score_probe(
 
 
 def _scored(probe: Probe, predictions: Given, scoring: dict[str, Any]) -> Result:
-    given = read_predictions(predictions, depth=DEPTH)
+    given = read_predictions(predictions, depth=DEPTH, scores={VMR.name})
     if isinstance(given, Predictions) and VMR.name in given.tasks:  # `predict` also searches, which means nothing here
         given = replace(given, tasks={VMR.name: given.tasks[VMR.name]})
     result = score(given, annotations=probe.queries, **scoring)
