@@ -185,10 +185,12 @@ def clip_length(streams: list[Stream], durations: dict[str, float], given: float
 def _refuse_fixed_length(stream: ArrayStream, durations: dict[str, float]) -> None:
     """Some clip length would fit the videos of the most common duration, but only by accident."""
     counts = {size.rows for size in stream.sizes.values()}
+    if len(counts) > 1:
+        return
     rows = max(*counts, 1)
     short, long = np.quantile([durations[video] for video in stream.sizes], [0.1, 0.9], method="nearest")
     spare_seconds = max(SPARE_SECONDS, long * min(SPARE_CLIPS / rows, 0.1))
-    if len(counts) > 1 or long - short <= spare_seconds:
+    if long - short <= spare_seconds:
         return
     cause = "pooled, or have a batch axis before their clips" if rows == 1 else "resampled or padded"
     raise InputError(
