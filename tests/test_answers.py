@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from math import inf
 
 import numpy as np
 import pandas as pd
@@ -91,6 +92,27 @@ ANSWERS = {
     "from ~12s to ~20s": (12, 20),
     "At 12 seconds the person reaches for the switch, and finishes at 20 seconds.": (12, 20),
     "The event starts at frame 24 (12.0s) and ends at frame 40 (20.0s).": (12, 20),
+    "| Start | End |\n|---|---|\n| 12.5 | 20 |": (12.5, 20),
+    "| Event | **End (s)** | Start (s) |\n|:--|--:|--:|\n| 2 men sit | 20 | 12 |\n| again | 40 | 30 |\nThat is all.": (
+        12,
+        20,
+    ),
+    "Here:\r\n| Start time | End time |\r\n| --- | --- |\r\n| 0:12 | 0:20 |\r\n| 0:30 | 0:40 |": (12, 20),
+    "| Start (ms) | End (ms) |\n|---|---|\n| 1500 | 2000 |": (1.5, 2),
+    "| Field | Value |\n|---|---|\n| Start | 12 s |\n| End | 20 s |": (12, 20),
+    "| Start | 12 s |\n|---|---|\n| End | 20 s |": (12, 20),
+    "| Event | Time |\n|---|---|\n| sits | 12 - 20 s |": (12, 20),
+    "| People | Doors |\n|---|---|\n| 2 | 3 |": None,
+    "from 12 seconds until the end of the video": (12, inf),
+    "It starts at 0:12 and continues until the end.": (12, inf),
+    "It starts at 12 s and ends at the end of the clip.": (12, inf),
+    "from 12 seconds onwards": (12, inf),
+    "from the beginning to the end of the video": (0, inf),
+    "from 12 s to the end of the video (30.5 s)": (12, 30.5),
+    "from 12 s until the end of the video at 30 seconds": (12, 30),
+    "I watched from the start to the end. She sits from 12 to 20.": (12, 20),
+    "The start is 12 s, and the end is 20 s.": (12, 20),
+    "from 12 seconds to the end of the song": None,
     "I'm sorry, the event does not occur between 0 and 30 seconds.": None,
     "I couldn't find the event anywhere from 0 to 30 seconds.": None,
     "I cannot see the video. Please use a format like 24.3 - 30.4 seconds.": None,
@@ -125,7 +147,7 @@ def test_any_span_reads_back(start, length, form, filler):
     assert [found[:2] for found in spans_in(filler + form.format(*span))] == [span]
 
 
-@pytest.mark.parametrize("piece", ["1 ", "start ", "1:", "1 min ", "'a b ", '"a": "b c d ', "at 1 ", "not "])
+@pytest.mark.parametrize("piece", ["1 ", "start ", "1:", "1 min ", "'a b ", '"a": "b c d ', "at 1 ", "not ", "|-|\n"])
 def test_a_model_that_loops_gives_no_span(piece):
     assert spans_in(piece * 100_000) == []
 
@@ -198,6 +220,39 @@ def test_logs_with_the_same_true_spans_share_a_tables_columns():
         (25, False),
     ]
     assert cdcl_bench.compare({"A": samples, "B": other}, metrics=["mIoU"]).means()["mean"].tolist() == [62.5, 25]
+
+
+def test_a_log_needs_only_the_durations():
+    _, samples, *_ = layouts()
+    durations = write("durations.csv", "video_id,duration\nA,13\nB,20\n")
+    assert scored(samples, "--annotations", durations, "--clip-labels")["metrics"]["VMR"]["mIoU"] == 75
+    other = write("other.jsonl", samples.read_text().replace("10 - 13", "1 - 2"))
+    table = cdcl_bench.tabulate({"A": samples, "B": other}, metrics=["mIoU"], annotations=durations, clip_labels=True)
+    assert table.table().loc[["A", "B"]].to_numpy().tolist() == [[75], [25]]
+    assert "has no true spans" in refused("score", "table.csv", "--annotations", durations)
+
+
+def test_until_the_end_is_the_videos_duration():
+    answers = {"A#0": "From 1 to 5 s.", "A#1": "From 10 s to the end.", "A#2": "No.", "B#0": "From 2 s onwards."}
+    path, truth = write("p.json", answers), write_labels()
+    run("convert", path, "--annotations", truth, "-o", "p.parquet")
+    for each in (path, "p.parquet"):
+        assert cdcl_bench.score(each, annotations=truth).values["VMR"]["mIoU"] == pytest.approx([1, 0.4, 0, 1 / 3])
+    percent = cdcl_bench.score(dict.fromkeys(answers, "from 50% to the end"), annotations=truth)
+    assert percent.top_spans().tolist() == [[10, 20]] * 4
+
+    log = scored(write("log.json", keyed(*ROWS[0]) | keyed(*ROWS[3][:3], "From 2 s to the end.")))
+    assert log["metrics"]["VMR"]["mIoU"] == 50
+    assert "1 span runs until the end of a video whose duration is unknown" in log["warnings"][0]
+
+
+def test_a_sentence_is_found_within_its_prompt():
+    rows = [("A", "A door opens.", 1), ("A", "A door opens again.", 5), ("A", "He sits.", 9), ("B", "A cup falls.", 2)]
+    lines = [f"{video},{start},{start + 3},20,{text}\n" for video, text, start in rows]
+    truth = write("t.csv", "video_id,start,end,duration,query\n" + "".join(lines))
+    prompt = "For 'he sits' you would say 1 - 2. When does '{}' happen?"
+    records = [{"video": video, "question": prompt.format(text), "pred": [s, s + 3]} for video, text, s in rows[::-1]]
+    assert scored(write_lines("p.jsonl", records), "--annotations", truth)["metrics"]["VMR"]["mIoU"] == 100
 
 
 def test_a_resumed_log_is_refused_for_its_repeats():

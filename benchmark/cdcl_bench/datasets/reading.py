@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Paths = PathLike | Sequence[PathLike]
-type Annotations = Paths | Queries | pd.DataFrame
+type Annotations = Paths | Queries | Durations | pd.DataFrame
 
 # Each module has `recognises(content)` and `read(content)`. The first to recognise a file reads it.
 LAYOUTS = {
@@ -58,15 +58,33 @@ def read_annotations(annotations: Annotations) -> Queries:
     """
     if isinstance(annotations, Queries):
         return annotations
-    if not isinstance(annotations, str | os.PathLike | Sequence):
-        return assemble([plain.from_frame(annotations)])
-    if not path_list(annotations):
+    if not (files := _files(annotations)):
         raise InputError("No annotation file was given.")
-    return assemble([read_file(path) for path in path_list(annotations)])
+    return assemble(files)
 
 
 def optional_annotations(annotations: Annotations) -> Queries | None:
     return None if isinstance(annotations, Sequence) and not annotations else read_annotations(annotations)
+
+
+def labels_or_durations(annotations: Annotations) -> Queries | Durations | None:
+    """Durations are enough for a log that holds its own true spans."""
+    if isinstance(annotations, Queries):
+        return annotations
+    files = _files(annotations)
+    durations = [file for file in files if isinstance(file, Durations)]
+    if len(durations) < len(files):
+        return assemble(files)
+    seconds = {video: value for file in durations for video, value in file.seconds.items()}
+    return Durations(seconds, durations[0].source) if durations else None
+
+
+def _files(annotations: Annotations) -> list[File]:
+    if isinstance(annotations, Durations):
+        return [annotations]
+    if isinstance(annotations, str | os.PathLike | Sequence):
+        return [read_file(path) for path in path_list(annotations)]
+    return [plain.from_frame(annotations)]
 
 
 def read_video_ids(path: PathLike) -> list[str]:

@@ -132,7 +132,7 @@ def _truth(given: Any, place: str) -> list[Span] | None:
         numbers = [_number(text, place) for text in re.findall(r"[-+\d.e]+", given)]
         return list(zip(numbers[::2], numbers[1::2], strict=False)) or None
     rows = spans_in(given) if isinstance(given, str) else _listed_spans(given, place)
-    return [(row[0], row[1]) for row in rows] or None
+    return [(row[0], row[1]) for row in rows if row[1] != np.inf] or None
 
 
 def _refuse_several_spans_without_ids(answers: list[_Answer], source: str) -> None:
@@ -159,7 +159,10 @@ def _predictions(answers: list[_Answer], source: str) -> Predictions:
     ranking = Ranking(
         ids, offsets_of(lengths), np.repeat(video, lengths), start, end, None if np.isnan(score).all() else score
     )
-    predictions = Predictions(videos.tolist(), {VMR.name: ranking}, source, ids_unstated=ids_unstated, unit=unit)
+    open_ended = any(span.end == np.inf for answer in answers if answer.text for span in answer.spans)
+    predictions = Predictions(
+        videos.tolist(), {VMR.name: ranking}, source, ids_unstated=ids_unstated, unit=unit, open_ended=open_ended
+    )
     if all(answer.video for answer in answers):
         predictions = replace(predictions, asked=_asked(answers, ids, source))
     return _with_one_usual_span(_with_unanswered(predictions, answers), answers)

@@ -4,6 +4,7 @@ An answer is first cut down to its final part, then rewritten into plain spellin
 in which a span is given. Patterns are compiled on first use, since most files hold no text.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +16,7 @@ MAX_CHARACTERS = 20_000  # of the final answer, without its reasoning
 
 class TextSpan(NamedTuple):
     start: float
-    end: float
+    end: float  # infinite for "until the end of the video", whose duration the labels give
     unit: str | None  # "seconds", "percent" or "frames" where the text says so
 
 
@@ -41,8 +42,10 @@ _TIME = (
     r")(?!\d|[:.]\d)"
 )
 
+_THE_END = r"the (?:very )?end(?: of the (?:video|clip)\b|(?! ?(?:\w+ )?(?:of|time|is|at)\b|[\w:=]))"
+
 # The words around two times.
-_FIRST, _SECOND = rf"(?P<start>{_TIME})", rf"(?P<end>{_TIME})"
+_FIRST, _SECOND = rf"(?P<start>{_TIME})", rf"(?P<end>{_TIME}|{_THE_END})"
 _ABOUT = r"(?:(?:the|about|around|approximately|roughly) ){0,2}~?"
 _DASH = r"(?:-{1,2}>?|~|\b(?:to|until|till|through)\b)"
 _LEADS_TO_TIME = r"(?:[^\d.!?]{0,80}?\b(?:at|from|is|on|around|about|by|after)\b|[^\d]{0,30}?[:=]|\W{0,3})\W{0,4}"
@@ -85,6 +88,7 @@ _MODELS_TURN = r"\bassistant(?::|\n|\|>|<\|)|\[/inst\]|(?:\n|<start_of_turn>)mod
 _JSON_COMMENT = (
     r'"(?![a-z_]{0,20}(?:answer|response|time))[a-z_ ]{1,30}" ?: ?"(?=(?:(?:[^"\\ ]|\\.){1,40} ){3})(?:[^"\\]|\\.)*"'
 )
+_TABLE = r"(?m)^ {0,8}\|.{1,500}\n {0,8}\|[-:| ]{3,500}\r?(?:\n {0,8}\|.{1,500})+"
 _REASONING = r"(?:think|thinking|thought|reason|reasoning)[>\u25b7]"
 # Each spelling with its plain form, applied in this order.
 _REWRITINGS = {
@@ -98,13 +102,15 @@ _REWRITINGS = {
     r"\s+": " ",
     # A quoted query, in which numbers are no times.
     r"(?<!\w)(['\"])(?=[a-z]{1,30} [a-z0-9])[^'\"]{0,300}\1(?= (?:happen|occur|start|begin|take|is))": "it",
-    rf"\b(start|end)_(frame|ms)[a-z_]{{0,8}}(\W{{1,4}}{_NUMBER})": r"\1\3 \2",
+    rf"\b(start|end)(?: time)?(?:_| \(| )(frame|ms)[a-z_]{{0,8}}\)?(\W{{1,4}}{_NUMBER})": r"\1\3 \2",
     r"(\d:\d\d),(\d{3})\b": r"\1.\2",  # as in subtitles
     rf"(?<![\d.,\[])(\d{{1,3}}),(\d{{3}})(?= ?(?:{_DASH}|{_TIME_UNIT}|frame))": r"\1\2",
     rf"(?<![\d.,\[])(\d{{1,5}}),(\d{{1,2}})(?= ?(?:{_DASH}|{_TIME_UNIT}))": r"\1.\2",
     rf"\bframe {_NUMBER} \(({_CLOCK}|{_AMOUNT})\)": r"\1",
     rf"(?<=[\ds]) \({_TIME}\)": "",  # the same time in another unit
     rf"\[({_TIME})\]": r"\1",
+    rf"\bthe end(?: of the (?:video|clip))?(?:,? at {_ABOUT}({_TIME})| \(({_TIME})\))": r"\1\2",
+    rf"(\bfrom {_ABOUT}{_TIME}) onwards?\b": r"\1 to the end",
     r"\bfrom the (?:very )?(?:start|beginning)(?: of the (?:video|clip))? (?=to|until)": "from 0 ",
     rf"\b(?:in|during|for|within) the first (?={_AMOUNT})": "in the video from 0 to ",
 }
@@ -116,7 +122,7 @@ def spans_in(answer: str, sentence: str = "") -> list[TextSpan]:
     for text in _final_parts(answer.lower()):
         if re.search(r"\d", sentence) and re.search(r"[a-z]", sentence):
             text = text.replace(sentence, " it ")
-        text = text[:MAX_CHARACTERS]
+        text = _tables_as_text(text[:MAX_CHARACTERS])
         for spelling, plain in _REWRITINGS.items():
             text = re.sub(spelling, plain, text)
         if spans := _spans(text.strip()):
@@ -145,6 +151,23 @@ def _json_first(text: str) -> list[str]:
     return list(dict.fromkeys([re.sub(_JSON_COMMENT, "", text[:MAX_CHARACTERS]), text]))
 
 
+def _tables_as_text(text: str) -> str:
+    """In a Markdown table, each cell is put after the name of its column, as in `start: 12; end: 20`."""
+
+    def as_text(table: re.Match[str]) -> str:
+        header, _rule, *rows = (line.strip(" |\r").split("|") for line in table[0].splitlines())
+        if re.search(r"\d", "".join(header)):  # the table has no names, only rows
+            return "\n".join(":".join(row) for row in [header, *rows])
+        cells = []
+        for row in rows:
+            # With its end last, one row's start is never paired with the next row's end.
+            named = sorted(zip(header, row, strict=False), key=lambda cell: bool(re.search(_ENDS, cell[0])))
+            cells += [f"{name.strip(' *')}: {value.strip()}" for name, value in named]
+        return "\n".join(cells)
+
+    return re.sub(_TABLE, as_text, text) if "|" in text else text
+
+
 def _spans(text: str) -> list[TextSpan]:
     """Spans of the event are preferred to asides, and then spans with a unit to bare ones."""
     found: list[tuple[range, TextSpan, bool]] = []
@@ -154,7 +177,7 @@ def _spans(text: str) -> list[TextSpan]:
             is_new = all(extent.stop <= other.start or other.stop <= extent.start for other, _, _ in found)
             before = text[max(0, match.start() - 70) : match.start()]
             if is_new and not re.search(f"{_A_FORMAT}|{_A_DENIAL}", before) and (span := _span(match, text)):
-                is_the_video = span.start == 0 and re.search(_THE_VIDEO, before)
+                is_the_video = span.start == 0 and (span.end == math.inf or re.search(_THE_VIDEO, before))
                 found.append((extent, span, bool(is_the_video or re.search(f"{_A_LENGTH}|{_AN_EXAMPLE}", before))))
     found.sort(key=lambda item: item[0].start)
     spans = [span for _, span, is_aside in found if not is_aside] or [span for _, span, _ in found]
@@ -185,6 +208,8 @@ def _seconds_of_unit(word: str) -> float:
 
 def _value(time: str) -> tuple[float, str | None]:
     """The number that a time stands for, in seconds unless its unit is percent or frames."""
+    if re.fullmatch(_THE_END, time):
+        return math.inf, None
     if clock := re.match(_CLOCK, time):
         return seconds_of(clock[0]), "seconds"
     if amounts := re.findall(rf"({_NUMBER}){_ORDINAL}[ -]?({_TIME_UNIT})", time):

@@ -129,6 +129,7 @@ class Predictions:
     ids_unstated: bool = False  # the query ids are made up; videos and sentences identify the queries
     asked: Queries | None = None  # the sentences, videos and true spans that the file repeats beside its answers
     unit: str | None = None  # of the times, where the file says so
+    open_ended: bool = False  # some answers say "until the end of the video", and have an infinite end for now
     findings: tuple[Finding, ...] = ()  # from reading the file
 
     def __post_init__(self) -> None:
@@ -139,7 +140,7 @@ class Predictions:
         for task, ranking in self.tasks.items():
             if repeated := repeats(ranking.query_ids):
                 raise InputError(f"{self.source}, {task}: repeats query {some(repeated)}. List each query once.")
-            for column in (ranking.start, ranking.end):
+            for column in (ranking.start, None if self.open_ended else ranking.end):
                 if column is not None and not np.isfinite(column).all():
                     place = ranking.place(int(np.argmin(np.isfinite(column))))
                     raise InputError(f"{self.source}, {task}, {place}: a time is missing, NaN or infinite.")

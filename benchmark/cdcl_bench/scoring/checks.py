@@ -50,7 +50,12 @@ def _digests(queries: Queries) -> Iterator[str]:
 
 
 def in_seconds(predictions: Predictions, units: str | None, durations: Mapping[str, float]) -> Predictions:
-    """Apply --units, or else the unit that the file names."""
+    """With every time in seconds, by --units or else by the unit that the file names."""
+    predictions = _converted(predictions, units, durations)
+    return _with_closed_ends(predictions, durations) if predictions.open_ended else predictions
+
+
+def _converted(predictions: Predictions, units: str | None, durations: Mapping[str, float]) -> Predictions:
     if units is None and predictions.unit == "frames":
         raise InputError(f"{predictions.source}: its answers count frames. Pass their rate as --units frames:FPS.")
     unit = Unit.parse(units or predictions.unit or SECONDS.option)
@@ -72,6 +77,24 @@ def in_seconds(predictions: Predictions, units: str | None, durations: Mapping[s
             start, end = (unit.seconds(times, duration) for times in ranking.times)
             tasks[task] = replace(ranking, start=start, end=end)
     return replace(predictions, tasks=tasks, unit=None)
+
+
+def _with_closed_ends(predictions: Predictions, durations: Mapping[str, float]) -> Predictions:
+    """An answer that runs "until the end" ends with its video. Where that time is unknown, the span is left out."""
+    ((task, ranking),) = predictions.tasks.items()
+    duration, end = _durations(predictions, durations)[ranking.video], ranking.times[1]
+    is_open = end == np.inf
+    is_unknown = is_open & (duration <= 0)
+    closed = replace(ranking, end=np.where(is_open, duration, end)).where(~is_unknown)
+    predictions = replace(predictions, tasks={task: closed}, open_ended=False)
+    if not is_unknown.any():
+        return predictions
+    count = counted(int(is_unknown.sum()), "span runs", "spans run")
+    return predictions.with_finding(
+        "open end",
+        f"{count} until the end of a video whose duration is unknown, and cannot be scored. "
+        "Pass the file of durations with --annotations.",
+    )
 
 
 def _durations(predictions: Predictions, durations: Mapping[str, float]) -> Floats:

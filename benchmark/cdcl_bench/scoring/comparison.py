@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
-from cdcl_bench.datasets.reading import Annotations, optional_annotations
+from cdcl_bench.datasets.reading import Annotations, labels_or_durations
 from cdcl_bench.errors import InputError, repeats
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.scoring.evaluation import score
@@ -104,7 +104,7 @@ def compare(
     named = parse_runs(runs)
     if len(named) < 2 or repeats([name for name, _ in named]):
         raise InputError("Give two or more methods with different names. Name one as NAME=FILE,FILE.")
-    labels = optional_annotations(annotations) or ()
+    labels = labels_or_durations(annotations) or ()
     methods = []
     for name, seeds in named:
         results = [

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Unpack
 
+from cdcl_bench.datasets.companions import Durations
 from cdcl_bench.datasets.faults import describe_faults, find_faults
 from cdcl_bench.datasets.queries import Queries
-from cdcl_bench.datasets.reading import Annotations, optional_annotations
+from cdcl_bench.datasets.reading import Annotations, labels_or_durations
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.findings import Finding, warn_once
@@ -20,7 +21,7 @@ from cdcl_bench.scoring.joining import with_label_ids
 from cdcl_bench.scoring.measuring import per_query_values
 from cdcl_bench.scoring.result import Result
 from cdcl_bench.scoring.rules import Rules, ScoringOptions
-from cdcl_bench.scoring.targets import Splits, Target, find_target
+from cdcl_bench.scoring.targets import Splits, Target, find_target, own_labels_with
 from cdcl_bench.scoring.views import View, views_of
 from cdcl_bench.splits.store import DEFAULT_DIR
 from cdcl_bench.tasks import HD, TASKS, VMR
@@ -43,8 +44,10 @@ def score(
     the split's labels. `seed` draws the resamples behind the intervals. With `brief`, only the
     figures of the one-screen summary are computed.
     """
-    rules, labels = Rules(**options), optional_annotations(annotations)
+    rules, labels = Rules(**options), labels_or_durations(annotations)
     given = read_predictions(predictions, depth=DEPTH, scores=_tasks_that_read_scores(labels))
+    if isinstance(labels, Durations):
+        labels = own_labels_with(labels, given)
     result = evaluate(given, find_target(given, split, subset, labels, splits_dir), rules, seed, brief)
     for finding in result.findings:
         subject = result.queries.source if finding.topic.startswith("labels") else given.source
@@ -52,10 +55,10 @@ def score(
     return result
 
 
-def _tasks_that_read_scores(labels: Queries | None) -> set[str]:
+def _tasks_that_read_scores(labels: Queries | Durations | None) -> set[str]:
     """Recall goes by the order of a list. Scores are read by HD, by mAP, and maybe by an added measure."""
     tasks = {HD.name, *(name for name, task in TASKS.items() if task.added_measures)}
-    return tasks | {VMR.name} if labels is None or labels.protocol == "qvhighlights" else tasks
+    return tasks | {VMR.name} if not isinstance(labels, Queries) or labels.protocol == "qvhighlights" else tasks
 
 
 def evaluate(

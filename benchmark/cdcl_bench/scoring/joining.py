@@ -26,6 +26,7 @@ def with_label_ids(predictions: Predictions, queries: Queries) -> Predictions:
     if all(row >= 0 and queries.texts[row] == text for row, text in zip(rows, asked.texts, strict=True)):
         return predictions
 
+    asked = _without_prompts(asked, queries)
     pairs = _join(asked, queries)
     if not predictions.ids_unstated:
         asked_keys, label_keys = _keys(asked), _keys(queries)
@@ -64,6 +65,27 @@ def _keys(queries: Queries) -> list[tuple[str, str]]:
     """Programs change a sentence's case, spaces and punctuation as they read it."""
     sentences = (re.sub(r"[\W_]+", "", text.casefold()) for text in queries.texts)
     return list(zip(map(bare_video, queries.video_ids), sentences, strict=True))
+
+
+def _without_prompts(asked: Queries, queries: Queries) -> Queries:
+    """Where a file holds whole prompts, each becomes the one sentence of its video that it quotes."""
+    prompts, label_keys = _keys(asked), _keys(queries)
+    if not set(prompts).isdisjoint(label_keys):
+        return asked
+    sentences_of: dict[str, dict[str, str]] = defaultdict(dict)
+    for (video, letters), sentence in zip(label_keys, queries.texts, strict=True):
+        sentences_of[video][letters] = sentence
+
+    texts = []
+    for (video, prompt), text in zip(prompts, asked.texts, strict=True):
+        quoted = [letters for letters in sentences_of[video] if letters and letters in prompt]
+        # A sentence that every prompt holds is their example, unless this prompt has it twice.
+        quoted = [
+            each for each in quoted if prompt.count(each) > 1 or not all(each in other for _, other in prompts)
+        ] or quoted
+        whole = [each for each in quoted if not any(each in other and each != other for other in quoted)]
+        texts.append(sentences_of[video][whole[0]] if len(whole) == 1 else text)
+    return Queries(replace(asked.columns, texts=texts), asked.protocol, asked.source)
 
 
 def _numbers_by_key(queries: Queries) -> dict[tuple[str, str], list[int]]:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple, Unpack
 
 import numpy as np
 
-from cdcl_bench.datasets.reading import Annotations, optional_annotations
+from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.datasets.reading import Annotations, labels_or_durations
 from cdcl_bench.files.content import PathLike
 from cdcl_bench.scoring.comparison import Cell, paired_tests
 from cdcl_bench.scoring.evaluation import score
@@ -76,12 +77,12 @@ def tabulate(
     **options: Unpack[ScoringOptions],
 ) -> ResultsTable:
     """Score each method's files, which may answer several splits. Files of one method on one split are its seeds."""
-    labels, named = optional_annotations(annotations) or (), parse_runs(runs)
+    labels, named = labels_or_durations(annotations) or (), parse_runs(runs)
     results: dict[str, dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))  # by labels, then method
     for name, files in named:
         for each in files:
             result = score(each, split=split, subset=subset, annotations=labels, splits_dir=splits_dir, **options)
-            has_own_labels = not (result.split or labels)  # as a video LLM's log has, under its own name
+            has_own_labels = not (result.split or isinstance(labels, Queries))  # as a video LLM's log has
             results[result.queries.digest if has_own_labels else result.queries.source][name].append(result)
     blocks = [[Method(name, seeds) for name, seeds in by_method.items()] for by_method in results.values()]
     chosen = _chosen_metrics([method for block in blocks for method in block], metrics)

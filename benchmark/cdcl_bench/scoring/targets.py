@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cdcl_bench.datasets.companions import Durations
 from cdcl_bench.datasets.ids import bare_video
+from cdcl_bench.datasets.pooling import with_durations
 from cdcl_bench.datasets.queries import Queries
 from cdcl_bench.errors import InputError
 from cdcl_bench.files.content import PathLike
@@ -45,8 +47,8 @@ def find_target(
     if fitting:
         return _only(fitting, given, is_named=bool(split))
 
-    own_labels = None if isinstance(given, Similarities) else given.asked
-    if own_labels is not None and own_labels.has_windows.any() and not split and subset is None:
+    own_labels = _own_labels(given)
+    if own_labels is not None and not split and subset is None:
         return Target(own_labels)
     if not candidates:
         raise InputError(
@@ -58,6 +60,22 @@ def find_target(
         "Predict every query of one subset, name the one to score with --subset, or pass the labels with "
         "--annotations FILE."
     )
+
+
+def own_labels_with(durations: Durations, given: AnyPredictions) -> Queries:
+    """The true spans that a log holds, completed by a file of durations."""
+    own_labels = _own_labels(given)
+    if own_labels is None:
+        raise InputError(
+            f"{durations.source}: holds only durations, and {given.source} has no true spans. "
+            "Pass the file of the queries too."
+        )
+    return with_durations(own_labels, durations.seconds)
+
+
+def _own_labels(given: AnyPredictions) -> Queries | None:
+    asked = None if isinstance(given, Similarities) else given.asked
+    return asked if asked is not None and asked.has_windows.any() else None
 
 
 def _candidates(
