@@ -58,6 +58,9 @@ def test_the_manuals_model(model_file, bert):
     best = cdcl_baselines.predict("run", gallery=gallery, depth=1, device="cpu").table().iloc[0]
     searcher = cdcl_baselines.Searcher("run", device="cpu")
     first = searcher(query.text).iloc[0]
+    assert cdcl_baselines.search(query.text, cdcl_baselines.load_run("run", device="cpu")).iloc[0].equals(first)
+    with pytest.raises(cdcl_bench.InputError, match="one sentence"):
+        searcher([query.text])
     assert (first.video_id, first.start, first.score) == (
         best.video_id,
         best.start,

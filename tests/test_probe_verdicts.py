@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import cdcl_baselines
 import cdcl_bench
 from cdcl_baselines.demo import write_synthetic_features
 from cdcl_bench.datasets.synthetic import synthetic_queries
@@ -172,7 +173,9 @@ def test_the_score_command(corpus):
     assert run("probe", "score", "p", perfect).startswith("does not lean: ")
     assert "| perfect minus early | early |" in run("probe", "score", "p", perfect, early, "--format=markdown")
     make_probe("other", annotations=corpus, kinds=["swap"], at_most=150)
-    assert "perfect.csv" in refused("probe", "score", "other", perfect)
+    assert "perfect.csv: answers other queries, or another probe" in refused("probe", "score", "other", perfect)
+    unedited = write("unedited.csv", f"query_id,start,end\n{probe.source_ids[0]},1,2\n")
+    assert "answers the unedited queries" in refused("probe", "score", "p", unedited)
     assert "no probe.json" in refused("probe", "score", ".", perfect)
 
 
@@ -200,6 +203,9 @@ def test_a_function_is_probed_in_memory():
         [follows_content, lambda questions, _: [(0, 7)] * len(questions)], annotations=source, video=clips
     )
     assert seeds.seeds == 2 and 50 < seeds.anywhere["R1@0.5"] < 65
+    methods = {"content": follows_content, "early": lambda questions, _: [(0, 7)] * len(questions)}
+    comparison = probe_model(methods, annotations=source, video=clips)
+    assert comparison.results[0].anywhere == result.anywhere and comparison.differences[0].more == "early"
     assert plot_places({"Ours": result}).legends[0].texts[0].get_text() == "Ours: does not lean"
     assert not list(Path().iterdir())
     with pytest.raises(cdcl_bench.InputError, match="for each of 64"):
@@ -231,3 +237,21 @@ def test_run_in_memory_gives_what_make_predict_and_score_give(split):
     assert all(in_memory[key] == by_files[key] for key in ("probe_digest", "verdict", "contrasts"))
     assert in_memory["pad"]["15"]["mIoU"] == pytest.approx(by_files["pad"]["15"]["mIoU"])
     assert in_memory["anywhere"]["R1@0.5"] > 3 * in_memory["swap"]["R1@0.5"]
+
+
+def test_a_loaded_run_gives_what_its_name_gives(split):
+    features = write_synthetic_features(split.queries(), Path("features"))
+    inputs = {"video": features["video"], "queries": features["queries"]}
+    loaded = cdcl_baselines.load_run("similarity", **inputs)
+    by_name = cdcl_bench.run_probe("similarity", split=split, at_most=30, **inputs)
+    assert cdcl_bench.run_probe(loaded, split=split, at_most=30).to_dict() == by_name.to_dict()
+    expected = cdcl_baselines.predict("similarity", split=split, **inputs).table()
+    assert cdcl_baselines.predict(loaded, split=split).table().equals(expected)
+    with pytest.raises(cdcl_bench.InputError, match="is loaded already"):
+        cdcl_baselines.predict(loaded, split=split, **inputs)
+
+
+def test_a_clip_length_may_be_a_ratio(corpus):
+    run("probe", "make", "--annotations", corpus, "--clip-seconds=16/30", "--at-most=5", "-o", "p")
+    assert cdcl_bench.load_probe("p").manifest.parameters.clip_seconds == 16 / 30
+    assert "a ratio such as" in refused("probe", "make", "--annotations", corpus, "--clip-seconds=1/0", "-o", "q")

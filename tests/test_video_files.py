@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import av
@@ -134,6 +135,26 @@ def test_unreadable_videos_are_named(coloured, clip):
     assert "12 arrays" in run(*command, "--skip-unreadable")
     found = cdcl_baselines.search("red", video="frames", count=30)
     assert found["video_id"].nunique() == 12 and found["end"].max() == 1.5
+
+
+def test_only_videos_with_new_content_are_encoded_again(coloured, clip):
+    first = cdcl_baselines.extract_videos("videos", "frames", encoder=clip)
+    shutil.copytree("videos", "copy", copy_function=shutil.copyfile)
+    assert cdcl_baselines.extract_videos("copy", "frames", encoder=clip).length == first.length
+    shutil.copyfile("copy/blue0.mp4", "copy/red0.mp4")
+    changed = cdcl_baselines.extract_videos("copy", "frames", encoder=clip)
+    assert changed.length == first.length + len(first["red0"]) and np.array_equal(changed["red0"], first["blue0"])
+
+
+def test_pruning_leaves_the_store_that_the_folder_alone_gives(coloured, clip):
+    last = list(cdcl_baselines.extract_videos("videos", "frames", encoder=clip).entries.items())
+    for video, _ in sorted(last, key=lambda item: item[1].first)[1::5]:  # the file's last rows are among them
+        Path(f"videos/{video}.mp4").unlink()
+    assert len(cdcl_baselines.extract_videos("videos", "frames", encoder=clip)) == 12
+    assert "9 arrays" in run("extract", "videos", "videos", "--encoder", clip, "--prune", "-o", "frames")
+    write_video("videos/new.mp4", [np.zeros((48, 64, 3))] * 15)
+    grown, fresh = (cdcl_baselines.extract_videos("videos", each, encoder=clip) for each in ("frames", "fresh"))
+    assert list(grown) == list(fresh) and all(np.array_equal(grown[video], fresh[video]) for video in fresh)
 
 
 @pytest.mark.parametrize("model", ["clip4clip", "cvse"])

@@ -24,7 +24,11 @@ log = logging.getLogger(__name__)
 
 @needing_extra()
 def answerer(
-    model: PathLike, given: ProbeOptions, settings: Mapping[str, Any], device: str, model_files: Sequence[PathLike]
+    model: "PathLike | Run",
+    given: ProbeOptions,
+    settings: Mapping[str, Any],
+    device: str,
+    model_files: Sequence[PathLike],
 ) -> tuple[Plan, Predictions]:
     """Plan the probe on the model's own features and split, unless others are given, and answer it in memory."""
     from cdcl_baselines.models.protocol import MomentModel

@@ -5,6 +5,7 @@ Nothing here shows a cause, because the queries of two groups differ in more tha
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -122,6 +123,8 @@ def diagnose(predictions: Given, **options: Any) -> Diagnosis:
 
     `options` are those of `score`.
     """
+    if isinstance(predictions, str | Path) and Path(predictions).is_dir():
+        raise InputError(f"{predictions}: is a folder. This shows one run, so name the file of one seed.")
     result = score(predictions, **options)
     task = next((each.name for each in (VMR, VCMR) if each.name in result.values), None)
     if task is None:

@@ -68,7 +68,7 @@ def sentences(**given: Any) -> None:
 @extract.command()
 @click.argument("path")
 @_LABELLED
-@click.option("--clip-seconds", default=1.5)
+@click.option("--clip-seconds", type=options.clip_seconds, metavar="S", default=1.5)
 @_TEXT
 def subtitles(**given: Any) -> None:
     """A vector for each clip, from subtitles in TVR's layout."""
@@ -77,7 +77,7 @@ def subtitles(**given: Any) -> None:
 
 @extract.command()
 @click.argument("paths", nargs=-1, required=True)
-@click.option("--clip-seconds", default=2.0)
+@click.option("--clip-seconds", type=options.clip_seconds, metavar="S", default=2.0)
 @_TEXT
 def captions(**given: Any) -> None:
     """A vector for each clip, from folders or zips of clip captions."""
@@ -86,9 +86,10 @@ def captions(**given: Any) -> None:
 
 @extract.command()
 @click.argument("folder")
-@click.option("--clip-seconds", default=1.0, help="The time between frames.")
+@click.option("--clip-seconds", type=options.clip_seconds, metavar="S", default=1.0, help="The time between frames.")
 @click.option("--max-frames", type=int, help="Keep so many, evenly. Enough for text-video models, but not for moments.")
 @click.option("--skip-unreadable", is_flag=True, help="Name unreadable videos and finish without them.")
+@click.option("--prune", is_flag=True, help="Remove from the store every video that is not under FOLDER.")
 @_IMAGES
 def videos(**given: Any) -> None:
     """A vector for each clip of the video files under FOLDER."""

@@ -26,7 +26,12 @@ model_options = together(
         help="Clip features: a store, an HDF5 file, or a folder of .npy or .npz. Repeat to join several.",
     ),
     click.option("--subtitles", multiple=True, metavar="PATH", help="Subtitle features, likewise."),
-    click.option("--clip-seconds", type=float, help="The time that a row of features covers, where they do not say."),
+    click.option(
+        "--clip-seconds",
+        type=options.clip_seconds,
+        metavar="S",
+        help="The time that a row of features covers, where they do not say.",
+    ),
     click.option(
         "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=options.pairs, help="Change a setting."
     ),

@@ -24,16 +24,16 @@ def origin_of(kind: str, encoder: str, device: str, precision: str, **fields: An
     return Origin(kind, canonical(encoder), precision=dtype, weights=weights_digest(encoder), **fields)
 
 
-def extract(output: PathLike, origin: Origin, stamps: dict[str, str], produce: Producer) -> Store:
-    """Add to a store. Every rank encodes a part of what it lacks, and the first rank alone writes."""
+def extract(output: PathLike, origin: Origin, stamps: dict[str, str], produce: Producer, **options: Any) -> Store:
+    """Add to a store, as `write_store` does. Every rank encodes a part of what it lacks, and the first alone writes."""
     with ranks.joined(torch.device("cpu")):  # what the ranks exchange is on the host
         if ranks.world() == 1:
-            return write_store(output, origin, stamps, produce)
+            return write_store(output, origin, stamps, produce, **options)
         rounds = _Rounds(produce)
 
         def write() -> None:
             try:
-                write_store(output, origin, stamps, rounds.lead)
+                write_store(output, origin, stamps, rounds.lead, **options)
             finally:
                 rounds.stop()
 

@@ -1,5 +1,6 @@
 """Folders of video files, and the extraction of a feature for each clip."""
 
+import hashlib
 import logging
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -42,10 +43,14 @@ def extract_videos(
     clip_seconds: float = 1.0,
     max_frames: int | None = None,
     skip_unreadable: bool = False,
+    prune: bool = False,
     device: str = "auto",
     precision: str = "auto",
 ) -> Store:
-    """For each video file: a vector for the first frame of each clip, or for `max_frames` evenly chosen ones."""
+    """For each video file: a vector for the first frame of each clip, or for `max_frames` evenly chosen ones.
+
+    With `prune`, videos that are no longer in the folder leave the store.
+    """
     from cdcl_baselines.features.extraction import extract, origin_of
     from cdcl_baselines.features.image_encoder import ImageEncoder
 
@@ -53,6 +58,7 @@ def extract_videos(
         raise InputError("--clip-seconds must be 0.01 or more, and --max-frames 1 or more.")
     files = VideoFolder(folder).entries
     origin = origin_of("videos", encoder, device, precision, clip_seconds=clip_seconds, max_frames=max_frames)
+    stamps = {key: stamp_of(path.stat().st_size, path.stat().st_mtime_ns) for key, path in files.items()}
 
     def produce(keys: list[str]) -> Iterator[Item]:
         model, faults = ImageEncoder(encoder, device, precision), []
@@ -62,7 +68,8 @@ def extract_videos(
 
         def features(key: str) -> Item | None:
             try:
-                return Item(key, *read_frames(files[key], model.shape, clip_seconds, max_frames, encode))
+                stamp = stamps[key] + _content_digest(files[key])
+                return Item(key, *read_frames(files[key], model.shape, clip_seconds, max_frames, encode), stamp=stamp)
             except InputError as error:
                 log.warning("%s", error)
                 faults.append(files[key].name)
@@ -76,5 +83,16 @@ def extract_videos(
                 "Repair or remove those, or pass --skip-unreadable, and run this again."
             )
 
-    stamps = {key: stamp_of(path.stat().st_size, path.stat().st_mtime_ns) for key, path in files.items()}
-    return extract(output, origin, stamps, produce)
+    def is_unchanged(key: str, stored: str) -> bool:
+        """A copy has another date, so then the content decides."""
+        return stored.startswith(stamps[key]) or stored.endswith(_content_digest(files[key]))
+
+    return extract(output, origin, stamps, produce, is_unchanged=is_unchanged, prune=prune)
+
+
+def _content_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None

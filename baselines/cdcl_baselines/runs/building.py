@@ -58,7 +58,7 @@ class Features:
             )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """A model on its device, with its record and its features."""
 
@@ -66,6 +66,7 @@ class Run:
     record: Record
     features: Features
     device: torch.device
+    source: str = ""  # the path that it was loaded from, or the name of an untrained model
 
     @property
     def name(self) -> str:

@@ -25,12 +25,12 @@ from cdcl_bench.splits.store import DEFAULT_DIR, load_split
 log = logging.getLogger(__name__)
 
 
-def needs_no_training(model: PathLike) -> bool:
+def needs_no_training(model: PathLike | Run) -> bool:
     return model in MODELS and not MODELS[str(model)].trainable
 
 
 def load_run(
-    model: PathLike,
+    model: PathLike | Run,
     *,
     queries: FeatureSource | None = None,
     video: FeatureSource | None = None,
@@ -46,6 +46,10 @@ def load_run(
     """
     where = choose_device(device)
     sources = {"queries": queries, "video": video, "subtitles": subtitles}
+    if isinstance(model, Run):
+        if any(sources.values()) or settings or (device != "auto" and where != model.device):
+            raise InputError(f"{model.source}: is loaded already. Give its features, settings and device to load_run.")
+        return model
     weights = None
     if needs_no_training(model):
         record, features = new_record(str(model), sources, (), settings or {})
@@ -62,7 +66,8 @@ def load_run(
         except RuntimeError as error:
             detail = str(error).splitlines()[-1].strip()[:200]
             raise InputError(f"{model}: does not fit the present code of {record.model}: {detail}") from None
-    return Run(network.to(where).eval(), record, features, where)
+    source = str(model if needs_no_training(model) else Path(model).resolve())
+    return Run(network.to(where).eval(), record, features, where, source)
 
 
 def _finished_checkpoint(source: PathLike) -> tuple[dict[str, Tensor], Record]:

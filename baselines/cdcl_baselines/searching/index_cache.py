@@ -40,7 +40,7 @@ class MappedTables:
                 mapped.madvise(mmap.MADV_DONTNEED)
 
 
-def cached_tables(run: Run, source: str, blocks: Iterable[Tables]) -> MappedTables:
+def cached_tables(run: Run, blocks: Iterable[Tables]) -> MappedTables:
     """The blocks, joined along their first axis and mapped from disk. They are only drawn if they are not there yet."""
     features = [run.features.video_files] if run.features.video_files else list(run.inputs.values())
     encoding = {key: value for key, value in run.record.settings.items() if key not in DECODER_SETTINGS}
@@ -50,7 +50,7 @@ def cached_tables(run: Run, source: str, blocks: Iterable[Tables]) -> MappedTabl
     )
     for tensor in run.model.state_dict().values():
         digest.update(tensor.cpu().numpy().tobytes())
-    home = cache_folder() / "indexes" / stamp_of(source, [each.source for each in features])
+    home = cache_folder() / "indexes" / stamp_of(run.source, [each.source for each in features])
     folder = home / digest.hexdigest()[:32]
     with locked(home):
         if not (folder / SHAPES).exists():

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 @protecting_inputs()
 def predict(
-    model: PathLike,
+    model: "PathLike | Run",
     output: PathLike | None = None,
     *,
     split: str | Split | None = None,
@@ -103,7 +103,7 @@ class _Request:
 
 
 def _open(
-    model: PathLike,
+    model: "PathLike | Run",
     request: _Request,
     sources: Mapping[str, Any],
     settings: Mapping[str, Any],

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import torch
 from cdcl_baselines.data.corpus import Corpus
 from cdcl_baselines.data.moments import query_batch
 from cdcl_baselines.models.protocol import MomentModel, TextVideoModel, Videos
-from cdcl_baselines.runs.building import query_signature
+from cdcl_baselines.runs.building import Run, query_signature
 from cdcl_baselines.runs.loading import load_run, needs_no_training
 from cdcl_baselines.searching.index import Index, Tables, encoded_blocks
 from cdcl_baselines.searching.index_cache import MappedTables, cached_tables
@@ -50,7 +49,7 @@ class Searcher:
 
     def __init__(
         self,
-        model: PathLike = "similarity",
+        model: PathLike | Run = "similarity",
         *,
         video: FeatureSource | None = None,
         subtitles: FeatureSource | None = None,
@@ -65,9 +64,8 @@ class Searcher:
             model = "pooled-similarity" if video.origin.max_frames else model  # such frames have no times
         self.run = load_run(model, video=video, subtitles=subtitles, settings=settings, device=device)
         self.encoder, self.device = encoder, device
-        self.source = str(model if needs_no_training(model) else Path(model).resolve())
         self.videos = list(self.run.features.videos.entries)
-        if self.run.clip_seconds and needs_no_training(model) and "clip_seconds" not in settings:
+        if self.run.clip_seconds and needs_no_training(self.run.source) and "clip_seconds" not in settings:
             self.run.features.require_clip_length(dict.fromkeys(self.videos, 0.0))
 
     @torch.inference_mode()
@@ -75,8 +73,8 @@ class Searcher:
         """The best moments for a sentence, or with a text-video model the best whole videos."""
         import pandas as pd
 
-        if not text.strip() or count < 1:
-            raise InputError("Give a sentence to search for, and a count of 1 or more.")
+        if not isinstance(text, str) or not text.strip() or count < 1:
+            raise InputError("Give one sentence to search for, and a count of 1 or more.")
         model = self.run.model
         if isinstance(model, TextVideoModel):
             return pd.DataFrame(self._whole_videos(model, text, count), columns=COLUMNS)
@@ -117,7 +115,7 @@ class Searcher:
         assert isinstance(model, MomentModel)
         corpus = Corpus.of_stores(run.inputs, dict.fromkeys(self.videos, 0.0), model.settings)
         unmapped = replace(corpus, streams={name: _Unmapped(store) for name, store in run.inputs.items()})
-        mapped = cached_tables(run, self.source, encoded_blocks(model, unmapped, run.device))
+        mapped = cached_tables(run, encoded_blocks(model, unmapped, run.device))
         return Index.of_tables(corpus, mapped.tables, run.device), mapped
 
     def _whole_videos(self, model: TextVideoModel, text: str, count: int) -> list[Row]:
@@ -139,11 +137,9 @@ class Searcher:
         def blocks() -> Iterator[Tables]:
             yield encode_videos(model, run.reader(None), self.videos, run.device)._asdict()
 
-        return Videos(
-            **{name: rows.to(run.device) for name, rows in cached_tables(run, self.source, blocks()).tables.items()}
-        )
+        return Videos(**{name: rows.to(run.device) for name, rows in cached_tables(run, blocks()).tables.items()})
 
 
-def search(text: str, model: PathLike = "similarity", *, count: int = 10, **options: Any) -> "pd.DataFrame":
+def search(text: str, model: PathLike | Run = "similarity", *, count: int = 10, **options: Any) -> "pd.DataFrame":
     """The best moments for one sentence. The other options are those of `Searcher`."""
     return Searcher(model, **options)(text, count)

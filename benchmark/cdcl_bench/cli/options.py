@@ -21,6 +21,15 @@ def pairs(context: click.Context, parameter: click.Parameter, values: tuple[str,
     return {key.strip(): value.strip() for key, value in (each.split("=", 1) for each in values)}
 
 
+def clip_seconds(value: str | float) -> float:
+    """A number, or a ratio such as 16/30 for clips of 16 frames at 30 a second."""
+    frames, _, rate = str(value).partition("/")
+    try:
+        return float(frames) / float(rate or 1)
+    except ValueError, ZeroDivisionError:
+        raise click.BadParameter(f"{value!r} is neither a number nor a ratio such as 16/30.") from None
+
+
 SUBSETS = click.Choice(["train", "val", "test_iid", "test_ood", "test", "all"], case_sensitive=False)
 splits_dir = click.option("--splits-dir", default="splits", metavar="DIR", help="The folder of the splits.")
 annotations = click.option("--annotations", multiple=True, metavar="FILE", help="An annotation file; repeat to pool.")

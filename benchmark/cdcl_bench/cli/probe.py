@@ -31,7 +31,10 @@ _INPUTS = options.together(
     click.option("--subtitles", metavar="PATH", help="Subtitle features, with a row for each clip."),
     click.option("--queries", metavar="PATH", help="Query features, by query id."),
     click.option(
-        "--clip-seconds", type=float, metavar="S", help="The time between rows.  [default: the features' own]"
+        "--clip-seconds",
+        type=options.clip_seconds,
+        metavar="S",
+        help="The time between rows.  [default: the features' own]",
     ),
     click.option(
         "--pad-seconds", multiple=True, type=float, default=[10, 15], metavar="S", help="For pad; repeat for more."

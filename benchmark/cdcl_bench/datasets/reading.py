@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Paths = PathLike | Sequence[PathLike]
-type Annotations = Paths | Queries | Durations | pd.DataFrame
+type Annotations = Paths | Queries | pd.DataFrame
 
 # Each module has `recognises(content)` and `read(content)`. The first to recognise a file reads it.
 LAYOUTS = {
@@ -67,9 +67,9 @@ def optional_annotations(annotations: Annotations) -> Queries | None:
     return None if isinstance(annotations, Sequence) and not annotations else read_annotations(annotations)
 
 
-def labels_or_durations(annotations: Annotations) -> Queries | Durations | None:
+def labels_or_durations(annotations: Annotations | Durations) -> Queries | Durations | None:
     """Durations are enough for a log that holds its own true spans."""
-    if isinstance(annotations, Queries):
+    if isinstance(annotations, Queries | Durations):
         return annotations
     files = _files(annotations)
     durations = [file for file in files if isinstance(file, Durations)]
@@ -79,9 +79,7 @@ def labels_or_durations(annotations: Annotations) -> Queries | Durations | None:
     return Durations(seconds, durations[0].source) if durations else None
 
 
-def _files(annotations: Annotations) -> list[File]:
-    if isinstance(annotations, Durations):
-        return [annotations]
+def _files(annotations: "Paths | pd.DataFrame") -> list[File]:
     if isinstance(annotations, str | os.PathLike | Sequence):
         return [read_file(path) for path in path_list(annotations)]
     return [plain.from_frame(annotations)]

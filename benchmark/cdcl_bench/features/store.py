@@ -30,6 +30,7 @@ class Item(NamedTuple):
     seconds: float = 0.0  # of a video, where known
     weight: int = 0  # of a dictionary's class
     sentence: Floats | None = None  # a query's own vector, where it comes apart from the rows
+    stamp: str = ""  # of its input, where making the rows gave a better one than was known before
 
 
 class Entry(msgspec.Struct, array_like=True, gc=False):

@@ -1,12 +1,12 @@
 """Add to a feature store so that a killed run loses nothing.
 
-Rows and a journal are only ever appended to. The index is replaced last, so a store that was whole stays whole.
+Rows and a journal are appended to. The index is replaced last, so a store that was whole stays whole.
 """
 
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -40,16 +40,27 @@ Producer = Callable[[list[str]], Iterable[Item]]
 
 
 def write_store(
-    folder: PathLike, origin: Origin, stamps: Mapping[str, str], produce: Producer, name: str = ""
+    folder: PathLike,
+    origin: Origin,
+    stamps: Mapping[str, str],
+    produce: Producer,
+    name: str = "",
+    *,
+    is_unchanged: Callable[[str, str], bool] | None = None,
+    prune: bool = False,
 ) -> Store:
     """Add these keys to a store, or start one. `produce` is asked for those that it lacks, or has by another stamp.
 
-    A key whose stamp is FILLER never replaces one that is there.
+    A key whose stamp is FILLER never replaces one that is there. Nor does one for which `is_unchanged`, given the key
+    and its stored stamp, says so. With `prune`, the store loses every key that is not among `stamps`.
     """
     name = name or str(folder)
 
+    def is_current(key: str, stored: str) -> bool:
+        return stamps[key] in (stored, FILLER) or bool(is_unchanged and is_unchanged(key, stored))
+
     def lacking(stored: dict[str, str]) -> Iterator[tuple[Item, str]]:
-        todo = [key for key, stamp in stamps.items() if key not in stored or stamp not in (stored[key], FILLER)]
+        todo = [key for key in stamps if key not in stored or not is_current(key, stored[key])]
         if not todo:
             return
         if changed := [key for key in todo if key in stored]:
@@ -57,10 +68,10 @@ def write_store(
             log.warning(text, name, len(changed), some(changed))
         with progress(f"Writing {name}", len(stamps), len(stamps) - len(todo)) as advance:
             for item in produce(todo):
-                yield item, stamps[item.key]
+                yield item, item.stamp or stamps[item.key]
                 advance(1)
 
-    return append_to_store(Path(folder), origin, lacking, name)
+    return append_to_store(Path(folder), origin, lacking, name, only=stamps if prune else None)
 
 
 def append_to_store(
@@ -70,10 +81,12 @@ def append_to_store(
     name: str = "",
     *,
     flush: bool = True,
+    only: Container[str] | None = None,
 ) -> Store:
     """`additions` is given the stamp of each stored key, and yields the items to append, each with its stamp.
 
-    A mere copy of other features need not `flush`, which guards against a power cut and not against a kill.
+    A mere copy of other features need not `flush`, which guards against a power cut and not against a kill. Keys
+    that are not among `only` are removed, though their rows stay in the file.
     """
     name = name or str(folder)
     if not (folder / JOURNAL).exists() and any(path.name[0] != "." for path in folder.glob("*")):
@@ -82,9 +95,13 @@ def append_to_store(
         check_writable(folder / JOURNAL, folder / INDEX)
         origin, lines = _resume(folder, origin)
         _append(folder, lines, additions({line.key: line.stamp for line in lines}), name, flush)
-        if not lines:
+        kept = [line for line in lines if only is None or line.key in only]
+        if not kept:
             raise InputError(f"{name}: there is nothing to store.")
-        write_bytes(folder / INDEX, msgspec.json.encode(_index(origin, lines)))
+        write_bytes(folder / INDEX, msgspec.json.encode(_index(origin, kept)))
+        if removed := dict.fromkeys(line.key for line in lines if only is not None and line.key not in only):
+            _write_journal(folder, origin, kept)  # after the index, which must never name rows that may be cut away
+            log.info("%s: removed %d ids: %s.", name, len(removed), some(removed))
     return Store(folder, name)
 
 
@@ -111,10 +128,14 @@ def _resume(folder: Path, origin: Origin) -> tuple[Origin, list[JournalLine]]:
         if lines:
             _require_same(folder, earlier, origin)
             origin = earlier
-    write_bytes(folder / JOURNAL, msgspec.json.Encoder().encode_lines([origin, *lines]))
+    _write_journal(folder, origin, lines)
     with (folder / ROWS).open("ab") as rows:
         rows.truncate(_end(lines[-1]) if lines else 0)
     return origin, lines
+
+
+def _write_journal(folder: Path, origin: Origin, lines: list[JournalLine]) -> None:
+    write_bytes(folder / JOURNAL, msgspec.json.Encoder().encode_lines([origin, *lines]))
 
 
 def _require_same(folder: Path, earlier: Origin, origin: Origin) -> None:

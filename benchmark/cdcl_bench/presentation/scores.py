@@ -11,6 +11,7 @@ from cdcl_bench.scoring.result import Result
 from cdcl_bench.statistics.gaps import FEWEST_MATCHED_VIDEOS
 from cdcl_bench.tasks import V2T, V2T_RULE, VMR
 
+NO_MATCHED_GAP = f"A gap at equal lengths needs {FEWEST_MATCHED_VIDEOS} videos a side with moments of like lengths."
 OFFICIAL = {"tvr": official_tvr, "qvhighlights": official_qvhighlights}
 NO_ESTIMATE = "cannot be estimated"
 
@@ -92,9 +93,7 @@ def _gap_note(result: Result) -> str | None:
     task = VMR.name if VMR.name in result.gaps else next(iter(result.gaps))
     matched = result.gaps[task][result.headline(task)].length_matched
     if matched is None:
-        return (
-            f"{definition} A gap at equal moment lengths needs {FEWEST_MATCHED_VIDEOS} videos a side with such moments."
-        )
+        return f"{definition} {NO_MATCHED_GAP}"
     figure = with_interval(matched, "+", 1)
     return (
         f"{definition} At equal moment lengths, that of {task} {result.headline(task)} is {figure}; {_basis(result)}."

@@ -4,7 +4,7 @@ import shlex
 
 from cdcl_bench.diagnosis import Diagnosis
 from cdcl_bench.presentation.probes import points
-from cdcl_bench.statistics.gaps import FEWEST_MATCHED_VIDEOS
+from cdcl_bench.presentation.scores import NO_MATCHED_GAP
 from cdcl_bench.tasks import VMR
 
 NO_CAUSE = "These figures cannot show whether the model leans on position. The move probe can."
@@ -43,7 +43,7 @@ def _matched_gap(diagnosis: Diagnosis) -> str | None:
     if gap is None:
         return None
     if gap.length_matched is None:
-        return f"A gap at equal lengths needs {FEWEST_MATCHED_VIDEOS} videos a side with moments of like lengths."
+        return NO_MATCHED_GAP
     counts = result.matched_queries
     return (
         f"Between moments of equal length the gap is {points(gap.length_matched)}, which rests on "

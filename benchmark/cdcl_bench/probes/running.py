@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast, overload
 
 from cdcl_bench.arrays import Floats
 from cdcl_bench.blind import BLIND, blind_predictions
@@ -17,7 +17,7 @@ from cdcl_bench.probes.making import write_probe
 from cdcl_bench.probes.planning import Plan
 from cdcl_bench.probes.preparing import Prepared, ProbeOptions, prepare
 from cdcl_bench.probes.result import ProbeResult
-from cdcl_bench.probes.scoring import score_probe
+from cdcl_bench.probes.scoring import ProbeComparison, compare_probes, score_probe
 from cdcl_bench.probes.streams import ArrayStream, Stream
 from cdcl_bench.progress import progress
 from cdcl_bench.splits.store import DEFAULT_DIR, DEFAULT_NAME, load_split
@@ -36,21 +36,34 @@ class Question(NamedTuple):
 
 Clips = dict[str, list[Floats]]
 Model = Callable[[list[Question], Clips], Any]
+Seeds = Model | Sequence[Model]
 
 
-def probe_model(model: Model | Sequence[Model], *, batch_size: int = 64, **options: Any) -> ProbeResult:
+@overload
+def probe_model(model: Mapping[str, Seeds], *, batch_size: int = ..., **options: Any) -> ProbeComparison: ...
+@overload
+def probe_model(model: Seeds, *, batch_size: int = ..., **options: Any) -> ProbeResult: ...
+def probe_model(
+    model: Seeds | Mapping[str, Seeds], *, batch_size: int = 64, **options: Any
+) -> ProbeResult | ProbeComparison:
     """Probe a function from queries and clips to spans, and write nothing.
 
     It is called with a list of `Question` and a dictionary that has, under "video", "subtitles" and "queries", one
     array for each question. It returns (questions, 2) or (questions, predictions, 2) spans. Several functions are
-    the seeds of one method. `options` are those of `make_probe` and of `score_probe`.
+    the seeds of one method, and a dictionary of methods by name gives their comparison. `options` are those of
+    `make_probe` and of `score_probe`.
     """
     if batch_size < 1:
         raise InputError("batch_size must be 1 or more.")
     making, scoring = _sorted_options(options)
     prepared = prepare(**making)
-    answers = [_answers_of(seed, prepared, batch_size) for seed in (model if isinstance(model, Sequence) else [model])]
-    return score_probe(prepared.plan.probe, *answers, **scoring)
+
+    def answers(seeds: Seeds) -> list[dict[str, Any]]:
+        return [_answers_of(seed, prepared, batch_size) for seed in (seeds if isinstance(seeds, Sequence) else [seeds])]
+
+    if isinstance(model, Mapping):
+        return compare_probes(prepared.plan.probe, {name: answers(seeds) for name, seeds in model.items()}, **scoring)
+    return score_probe(prepared.plan.probe, *answers(model), **scoring)
 
 
 def _answers_of(model: Model, prepared: Prepared, batch_size: int) -> dict[str, Any]:
@@ -77,7 +90,7 @@ def _answers_of(model: Model, prepared: Prepared, batch_size: int) -> dict[str, 
 
 @protecting_inputs()
 def run_probe(
-    model: PathLike,
+    model: PathLike | object,
     output: PathLike | None = None,
     *,
     settings: Mapping[str, Any] | None = None,
@@ -85,7 +98,7 @@ def run_probe(
     model_files: Sequence[PathLike] = (),
     **options: Any,
 ) -> ProbeResult:
-    """Probe a run's folder, a checkpoint, `similarity` or a blind baseline.
+    """Probe a run's folder, a checkpoint, what `load_run` gives, `similarity` or a blind baseline.
 
     A run finds its own split and features. With `output`, the probe's labels and the predictions are kept there.
     """

@@ -53,6 +53,8 @@ def _scored(probe: Probe, predictions: Given, scoring: dict[str, Any]) -> Result
     given = read_predictions(predictions, depth=DEPTH, scores={VMR.name})
     if isinstance(given, Predictions) and VMR.name in given.tasks:  # `predict` also searches, which means nothing here
         given = replace(given, tasks={VMR.name: given.tasks[VMR.name]})
+    if isinstance(given, Predictions) and not given.ids_unstated:
+        _refuse_other_queries(given, probe)
     result = score(given, annotations=probe.queries, **scoring)
     if VMR.name not in result.values:
         raise InputError(
@@ -60,6 +62,18 @@ def _scored(probe: Probe, predictions: Given, scoring: dict[str, Any]) -> Result
             "spans in its own video. A probe holds several copies of a video, so a search among them means nothing."
         )
     return result.only({VMR.name: result.shown(VMR.name, Shown.EXPORTS)})
+
+
+def _refuse_other_queries(given: Predictions, probe: Probe) -> None:
+    """A file that also has its videos and sentences is matched by those, whatever its ids."""
+    has_sentences = given.asked is not None and all(given.asked.texts)
+    if has_sentences or not probe.queries.row_of.keys().isdisjoint(given.query_ids):
+        return
+    is_unedited = not set(probe.source_ids).isdisjoint(given.query_ids)
+    raise InputError(
+        f"{given.source}: answers {'the unedited queries' if is_unedited else 'other queries, or another probe'}. "
+        f"Each probe has ids of its own: run the model on {probe.queries.source}."
+    )
 
 
 class LeanDifference(NamedTuple):

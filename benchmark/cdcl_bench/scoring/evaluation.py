@@ -32,7 +32,7 @@ def score(
     *,
     split: Splits = None,
     subset: str | None = None,
-    annotations: Annotations = (),
+    annotations: Annotations | Durations = (),
     splits_dir: PathLike = DEFAULT_DIR,
     seed: int = 0,
     brief: bool = False,
