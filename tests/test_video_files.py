@@ -137,6 +137,19 @@ def test_unreadable_videos_are_named(coloured, clip):
     assert found["video_id"].nunique() == 12 and found["end"].max() == 1.5
 
 
+def test_times_that_a_spreadsheet_made_minutes_are_named(clip):
+    write_video("videos/v.mp4", [np.zeros((48, 64, 3))] * 40)
+    write("labels.csv", "video_id,start,end,duration,query\nv,00:01:00,00:02:00,00:04:00,red\n")
+    cdcl_baselines.extract_videos("videos", "frames", encoder=clip)
+    cdcl_baselines.extract_queries("labels.csv", "queries", encoder=clip)
+    for command in (
+        ["predict", "similarity", "--video=frames", "--queries=queries", "-o", "p.json"],
+        ["probe", "make", "--video=frames", "-o", "probe"],
+        ["probe", "make", "--video=videos", "-o", "probe"],
+    ):
+        assert "about 60 times as long. A spreadsheet" in refused(*command, "--annotations=labels.csv")
+
+
 def test_only_videos_with_new_content_are_encoded_again(coloured, clip):
     first = cdcl_baselines.extract_videos("videos", "frames", encoder=clip)
     shutil.copytree("videos", "copy", copy_function=shutil.copyfile)

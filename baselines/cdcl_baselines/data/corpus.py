@@ -13,6 +13,7 @@ from cdcl_baselines.models.packing import Packing
 from cdcl_baselines.models.settings import MomentSettings
 from cdcl_bench.arrays import Bools, Floats, Ints
 from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.datasets.units import duration_advice
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.features.store import Store
 
@@ -72,6 +73,11 @@ def _check_row_counts(store: Store, videos: list[str], seconds: Floats, settings
     stored, due = _row_counts(store, videos), np.maximum(clip_count(seconds, settings), 1)
     off = np.abs(stored - due) > np.clip(0.1 * due, 1, 3)
     if off.mean() > 0.5 and (leads or np.median(stored - due) > 0):
+        if (
+            store.origin.kind == "videos" and store.origin.clip_seconds
+        ):  # it was extracted here, so its clip length is known to be right
+            advice = duration_advice(seconds, stored * store.origin.clip_seconds)
+            raise InputError(f"{store.name}: most videos do not last as long as their labels say. {advice}")
         raise InputError(
             f"{store.name}: has a row for about every {np.median(seconds / stored):.2g} s, but the clip length in use "
             f"is {settings.clip_seconds:g} s. Give the right one with --clip-seconds; a trained model keeps its own, "

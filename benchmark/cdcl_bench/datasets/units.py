@@ -8,6 +8,7 @@ import logging
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cdcl_bench.arrays import Floats, owners
 from cdcl_bench.datasets.columns import Columns
@@ -50,6 +51,15 @@ def check_label_units(columns: Columns, source: str) -> None:
     if finding.strong:
         raise InputError(f"{source}: must be in seconds, but {finding.evidence}. It seems that the {finding.cause}.")
     log.warning("%s: is read as seconds, but %s. Perhaps the %s in that case.", source, finding.evidence, finding.cause)
+
+
+def duration_advice(labelled: ArrayLike, actual: ArrayLike) -> str:
+    """For labels whose durations are not those that the videos are known to have."""
+    ratio = float(np.median(np.asarray(labelled) / np.asarray(actual)))
+    evidence = f"The labels make them about {ratio:.2g} times as long."
+    if 45 < ratio < 75:
+        return f"{evidence} A spreadsheet saves 0:12 as 00:12:00, which is 12 minutes. Write the times in seconds."
+    return f"{evidence} Check their unit, and that these are the right files."
 
 
 def _different_moments(columns: Columns) -> _Moments:

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from cdcl_bench.arrays import Floats
 from cdcl_bench.datasets.pooling import with_durations
 from cdcl_bench.datasets.queries import Queries
+from cdcl_bench.datasets.units import duration_advice
 from cdcl_bench.errors import InputError, some
 from cdcl_bench.features.feature_files import Copier, FeatureFiles, Size
 from cdcl_bench.features.folders import VIDEO_SUFFIXES, files_by_id
@@ -219,7 +220,10 @@ def survey(
         present = stream.clips(clip_seconds)
         misfits = {video for video, count in present.items() if abs(count - due[video]) > spare}
         if len(misfits) > len(present) / 2:
-            hint = _clip_hint(stream, durations) if isinstance(stream, ArrayStream) else "Are these the right files?"
+            if isinstance(stream, ArrayStream) and stream.files.origin.kind != "videos":
+                hint = _clip_hint(stream, durations)
+            else:
+                hint = duration_advice([due[video] for video in present], [max(n, 1) for n in present.values()])
             raise InputError(f"{stream.name}: most videos do not last as long as their labels say. {hint}")
         for video in due:
             if not present.get(video):
