@@ -111,6 +111,7 @@ ANSWERS = {
     "from 12 s to the end of the video (30.5 s)": (12, 30.5),
     "from 12 s until the end of the video at 30 seconds": (12, 30),
     "I watched from the start to the end. She sits from 12 to 20.": (12, 20),
+    "From 5 s onwards he is in view. He sits from 12 to 20 s.": (12, 20),
     "The start is 12 s, and the end is 20 s.": (12, 20),
     "from 12 seconds to the end of the song": None,
     "I'm sorry, the event does not occur between 0 and 30 seconds.": None,

@@ -73,9 +73,8 @@ def _check_row_counts(store: Store, videos: list[str], seconds: Floats, settings
     stored, due = _row_counts(store, videos), np.maximum(clip_count(seconds, settings), 1)
     off = np.abs(stored - due) > np.clip(0.1 * due, 1, 3)
     if off.mean() > 0.5 and (leads or np.median(stored - due) > 0):
-        if (
-            store.origin.kind == "videos" and store.origin.clip_seconds
-        ):  # it was extracted here, so its clip length is known to be right
+        # What `extract videos` made has a clip length that is known to be right, so the labels must be wrong.
+        if store.origin.kind == "videos" and store.origin.clip_seconds:
             advice = duration_advice(seconds, stored * store.origin.clip_seconds)
             raise InputError(f"{store.name}: most videos do not last as long as their labels say. {advice}")
         raise InputError(

@@ -56,7 +56,8 @@ def check_label_units(columns: Columns, source: str) -> None:
 def duration_advice(labelled: ArrayLike, actual: ArrayLike) -> str:
     """For labels whose durations are not those that the videos are known to have."""
     ratio = float(np.median(np.asarray(labelled) / np.asarray(actual)))
-    evidence = f"The labels make them about {ratio:.2g} times as long."
+    factor = np.format_float_positional(ratio, precision=2, fractional=False, trim="-")
+    evidence = f"The labels make them about {factor} times as long."
     if 45 < ratio < 75:
         return f"{evidence} A spreadsheet saves 0:12 as 00:12:00, which is 12 minutes. Write the times in seconds."
     return f"{evidence} Check their unit, and that these are the right files."

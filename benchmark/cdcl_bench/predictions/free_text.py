@@ -177,8 +177,9 @@ def _spans(text: str) -> list[TextSpan]:
             is_new = all(extent.stop <= other.start or other.stop <= extent.start for other, _, _ in found)
             before = text[max(0, match.start() - 70) : match.start()]
             if is_new and not re.search(f"{_A_FORMAT}|{_A_DENIAL}", before) and (span := _span(match, text)):
-                is_the_video = span.start == 0 and (span.end == math.inf or re.search(_THE_VIDEO, before))
-                found.append((extent, span, bool(is_the_video or re.search(f"{_A_LENGTH}|{_AN_EXAMPLE}", before))))
+                is_the_video = span.start == 0 and re.search(_THE_VIDEO, before)
+                is_aside = is_the_video or span.end == math.inf or re.search(f"{_A_LENGTH}|{_AN_EXAMPLE}", before)
+                found.append((extent, span, bool(is_aside)))
     found.sort(key=lambda item: item[0].start)
     spans = [span for _, span, is_aside in found if not is_aside] or [span for _, span, _ in found]
     return list(dict.fromkeys([span for span in spans if span.unit] or spans))
